@@ -1,0 +1,1 @@
+"""From a tidy frame to estimates. Nothing here knows how replies were collected."""

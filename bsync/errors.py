@@ -1,0 +1,33 @@
+"""Failures that a user can expect, and how they are told."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+
+
+class BsyncError(Exception):
+    """An expected failure. Its message names the cause and the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython prints this in place of a traceback.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class InvalidReply(BsyncError, ValueError):
+    """A model's reply holds no answer that can be read without guessing."""
+
+
+def notice(message: str) -> None:
+    """Tell the user something, and leave standard output to the results."""
+    print(message, file=sys.stderr)
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a module that needs an optional extra, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise BsyncError(
+            f"{purpose} needs the '{extra}' extra ({error.name} is not installed). "
+            f'In a copy of the bsync repository, run: {sys.executable} -m pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,85 @@
+"""The compendium's root, and what its study.toml says."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue, field_validator
+
+from bsync.textfiles import Settings
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+class RequestSettings(Settings):
+    """What changes a served model's replies. These are logged, and their defaults are frozen."""
+
+    max_tokens: int = Field(256, ge=1)
+    token_cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    json_mode: Literal["off", "json_object", "json_schema"] = "off"
+    temperature: Literal["persona", "omit"] = "persona"
+    extra: dict[str, JsonValue] = {}
+
+    @field_validator("extra")
+    @classmethod
+    def _leaves_the_protocol_alone(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        fixed = {"model", "messages", "seed", "temperature", "stream", "n", "api_key"}
+        for name in sorted(extra.keys() & (fixed | {"max_tokens", "max_completion_tokens"})):
+            raise ValueError(f"'{name}' cannot be set as an extra field")
+        return extra
+
+
+class ModelSettings(RequestSettings):
+    """A model's table in study.toml: its request settings, and how to reach and pay for it."""
+
+    base_url: str | None = None
+    concurrency: int = Field(8, ge=1, le=1024)
+    timeout: float = Field(120, gt=0)
+    price_in: float | None = Field(None, ge=0)
+    price_out: float | None = Field(None, ge=0)
+    vision: bool = True
+    scheduler: str | None = None
+
+    @property
+    def request(self) -> RequestSettings:
+        return RequestSettings(**self.model_dump(include=set(RequestSettings.model_fields)))
+
+
+class Study(Settings):
+    notebooks: list[str] = []
+    parameters: dict[str, Any] = {}
+    models: dict[str, ModelSettings] = {}
+
+    @field_validator("models")
+    @classmethod
+    def _tidy_names(cls, models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
+        for name in models:
+            if ":" not in name:
+                raise ValueError(f"'{name}' is no model name. Write [models.\"PROVIDER:NAME\"]")
+        tidy = {tidy_model_name(name): settings for name, settings in models.items()}
+        if len(tidy) < len(models):
+            raise ValueError("a model is given twice")
+        return tidy
+
+    def settings_for(self, model: str) -> ModelSettings:
+        return self.models.get(tidy_model_name(model), ModelSettings())
+
+
+def tidy_model_name(model: str) -> str:
+    provider, colon, name = model.partition(":")
+    return provider.strip().lower() + colon + name.strip()
+
+
+def shipped_compendium() -> Path:
+    """The copy that the wheel carries, or the checkout that the package runs from."""
+    bundled = PACKAGE / "compendium"
+    return bundled if bundled.is_dir() else PACKAGE.parent
+
+
+def find_root() -> Path:
+    here = Path.cwd()
+    holders = (folder for folder in (here, *here.parents) if (folder / "study.toml").is_file())
+    return next(holders, shipped_compendium())
+
+
+def read_study() -> Study:
+    return Study.read(find_root() / "study.toml")
