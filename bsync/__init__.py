@@ -1,0 +1,35 @@
+"""When LLM agents talk to each other, do they stop thinking differently?
+
+The names here are the public interface: see docs/interface.md.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bsync.errors import BsyncError, InvalidReply
+
+if TYPE_CHECKING:
+    from bsync.analysing import analyse
+    from bsync.analysis.divergence import jsd
+    from bsync.collecting.replies import parse_reply
+    from bsync.measuring import measure
+
+__all__ = ["BsyncError", "InvalidReply", "analyse", "jsd", "measure", "parse_reply"]
+
+_HOMES = {
+    "analyse": "bsync.analysing",
+    "jsd": "bsync.analysis.divergence",
+    "measure": "bsync.measuring",
+    "parse_reply": "bsync.collecting.replies",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loading on first use keeps `import bsync` and `bsync --help` instant.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bsync' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

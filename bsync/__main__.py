@@ -1,0 +1,3 @@
+from bsync.cli import main
+
+main(prog_name="bsync")

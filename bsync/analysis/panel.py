@@ -1,0 +1,207 @@
+"""A tidy frame, converted once to arrays, and the estimates that it supports."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bsync.analysis import intervals, measures
+from bsync.analysis.divergence import DISTANCES
+from bsync.analysis.estimates import Estimate
+from bsync.analysis.measures import ANCHOR_RULES, AnchorRule, over
+from bsync.analysis.probe import regress
+from bsync.errors import BsyncError
+from bsync.schedules import Schedule
+from bsync.textfiles import suggestion
+
+KEYS = ["condition", "rep", "round", "agent"]
+LOSS_TO_WARN_OF = 0.10
+LOSS_GAP_TO_WARN_OF = 0.05
+
+
+class Block(NamedTuple):
+    """The repetitions of an arm that kept the same number of agents."""
+
+    reps: np.ndarray
+    x: np.ndarray
+    w: np.ndarray
+
+
+class Comparison(NamedTuple):
+    caf: Estimate
+    caf_null: Estimate
+    caf_matched: Estimate
+    diversity: Estimate
+
+
+class Panel:
+    """Rounds count from 1, and a blank row is a reply that is missing or was not asked for.
+
+    `w`, where the frame has it, is the weight of the message shown in that row's round.
+    `clusters` maps each repetition to the independent unit that it belongs to.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        schedule: Schedule,
+        divergence: str = "jsd",
+        self_weight: float = 0.6,
+        clusters: pd.Series | None = None,
+    ) -> None:
+        if divergence not in DISTANCES:
+            hint = suggestion(divergence, DISTANCES)
+            raise BsyncError(f"There is no divergence '{divergence}'. {hint}")
+        self.distance = DISTANCES[divergence]
+        self.categories = [name for name in frame.columns if name not in (*KEYS, "w")]
+        last_rounds = frame.groupby(["condition", "rep"], observed=True)["round"].max()
+        self.rounds, self.longest = int(last_rounds.min()), int(last_rounds.max())
+        self.ended_early = int((last_rounds < self.longest).sum())
+        self.schedule = {t: source for t, source in schedule.items() if t <= self.rounds}
+        rep_codes, self.reps = pd.factorize(frame["rep"], sort=True)
+        self._unit_codes, self.units = pd.factorize(
+            self.reps if clusters is None else clusters.loc[self.reps], sort=True
+        )
+        frame = frame.assign(rep=rep_codes, w=frame.get("w", np.nan))
+        frame = frame[frame["round"] <= self.rounds].fillna({"w": self_weight})
+        self.blocks: dict[str, list[Block]] = {}
+        self._counts: dict[str, dict[str, int]] = {}
+        for arm, rows in frame.groupby("condition", sort=False, observed=True):
+            self._add_arm(str(arm), rows)
+        self._scores: dict[tuple[Any, ...], np.ndarray] = {}
+
+    def _add_arm(self, arm: str, rows: pd.DataFrame) -> None:
+        members = rows.groupby(["rep", "agent"], sort=True, observed=True).ngroup().to_numpy()
+        values = rows[self.categories].to_numpy(float)
+        answered = np.bincount(members, ~np.isnan(values).any(axis=1))
+        rep_of = np.zeros(len(answered), int)
+        rep_of[members] = rows["rep"]
+        complete = answered == self.rounds
+        sizes = np.bincount(rep_of[complete], minlength=len(self.reps))
+        size_of = np.where(complete, sizes[rep_of], 0)
+
+        order = np.lexsort((rows["round"], members))
+        values, weights = values[order], rows["w"].to_numpy(float)[order]
+        row_sizes = size_of[members[order]]
+        self.blocks[arm] = []
+        for size in np.unique(sizes[sizes >= 2]):
+            chosen, shape = row_sizes == size, (-1, size, self.rounds)
+            x = values[chosen].reshape(*shape, len(self.categories)).swapaxes(1, 2)
+            w = weights[chosen].reshape(shape).swapaxes(1, 2)
+            self.blocks[arm].append(Block(np.flatnonzero(sizes == size), x, w))
+        self._counts[arm] = {
+            "repetitions": rows["rep"].nunique(),
+            "repetitions_kept": int((sizes >= 2).sum()),
+            "agents": len(answered),
+            "agents_kept": int((size_of >= 2).sum()),
+        }
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self.blocks)
+
+    def counts(self) -> pd.DataFrame:
+        return pd.DataFrame.from_dict(self._counts, orient="index")
+
+    def warnings(self) -> list[str]:
+        counts = self.counts()
+        lost = 1 - counts["agents_kept"] / counts["agents"]
+        found = [
+            f"In {arm}, {share:.0%} of agents are left out because replies are missing."
+            for arm, share in lost.items()
+            if share > LOSS_TO_WARN_OF + 1e-9
+        ]
+        if lost.max() - lost.min() > LOSS_GAP_TO_WARN_OF:
+            found.append(
+                f"The arms lose agents at different rates ({lost.min():.0%} in {lost.idxmin()}, "
+                f"{lost.max():.0%} in {lost.idxmax()}), which can bias a comparison."
+            )
+        if self.ended_early:
+            found.append(
+                f"{self.ended_early:,} of the groups ended early, so only the rounds that every "
+                f"group has are used: the first {self.rounds} of {self.longest}."
+            )
+        return found
+
+    def score(self, arm: str, scorer: Callable[[Block], np.ndarray]) -> np.ndarray:
+        """Apply a scorer to an arm, giving [rep, round] with NaN for repetitions that it lacks."""
+        if arm not in self.blocks:
+            raise BsyncError(f"There is no arm '{arm}'. {suggestion(arm, self.blocks)}")
+        scores = np.full((len(self.reps), self.rounds), np.nan)
+        for block in self.blocks[arm]:
+            scores[block.reps] = scorer(block)
+        return scores
+
+    def pairwise(self, arm: str, divergence: str | None = None) -> np.ndarray:
+        distance = DISTANCES[divergence] if divergence else self.distance
+        if (arm, distance) not in self._scores:
+            self._scores[arm, distance] = self.score(
+                arm, lambda b: measures.pairwise(b.x, distance)
+            )
+        return self._scores[arm, distance]
+
+    def shift(self, arm: str, rule: AnchorRule | None = None) -> np.ndarray:
+        """Scored by the arm's own rule, unless another is given."""
+        chosen = rule or ANCHOR_RULES.get(arm, "blend")
+        if (arm, chosen) not in self._scores:
+            self._scores[arm, chosen] = self.score(
+                arm, lambda b: measures.shift(b.x, b.w, self.schedule, chosen, self.distance)
+            )
+        return self._scores[arm, chosen]
+
+    def mean_shift(self, arm: str, rule: AnchorRule | None = None) -> np.ndarray:
+        """The source's "JSD" of each repetition, over rounds 2 to T."""
+        return over(self.shift(arm, rule), range(2, self.rounds + 1))
+
+    def _by_unit(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        counts = np.bincount(self._unit_codes, ~np.isnan(scores))
+        totals = np.bincount(self._unit_codes, np.nan_to_num(scores))
+        return totals / np.where(counts, counts, np.nan), counts
+
+    def ratio(self, top: np.ndarray, bottom: np.ndarray, zero: str = "the denominator") -> Estimate:
+        """The ratio of two per-repetition scores."""
+        (top, top_counts), (bottom, bottom_counts) = self._by_unit(top), self._by_unit(bottom)
+        interval = intervals.ratio(top, bottom, (top_counts, bottom_counts))
+        return Estimate.of(interval, 1, self.units, f"{zero} is zero")
+
+    def mean(self, scores: np.ndarray) -> Estimate:
+        """The mean of a per-repetition score."""
+        return Estimate.of(intervals.mean(*self._by_unit(scores)), 0, self.units).unjudged()
+
+    def by_round(self, scores: np.ndarray) -> list[Estimate]:
+        return [self.mean(column) for column in scores.T]
+
+    def diversity(self, treatment: str, control: str, rounds: Iterable[int] = ()) -> Estimate:
+        """By default, over the rounds with a message."""
+        rounds = list(rounds) or list(self.schedule)
+        top, bottom = (over(self.pairwise(arm), rounds) for arm in (treatment, control))
+        return self.ratio(top, bottom, f"the distance between agents in {control}")
+
+    def compare(self, treatment: str, control: str) -> Comparison:
+        baseline = self.mean_shift(control, ANCHOR_RULES.get(control, "previous"))
+        zero = f"the shift in {control}"
+        top, bottom = (
+            over(self.shift(arm, "blend"), self.schedule) for arm in (treatment, control)
+        )
+        return Comparison(
+            caf=self.ratio(self.mean_shift(treatment), baseline, zero).unjudged(),
+            caf_null=self.ratio(self.mean_shift(control, "blend"), baseline, zero).unjudged(),
+            caf_matched=self.ratio(top, bottom, zero),
+            diversity=self.diversity(treatment, control),
+        )
+
+    def convergence(self, arm: str) -> Estimate:
+        scores = self.pairwise(arm)
+        return self.ratio(scores[:, -1], scores[:, 0], "the first round's distance between agents")
+
+
+def probe_estimates(
+    own: np.ndarray, neighbor: np.ndarray, reply: np.ndarray, followup: np.ndarray | None = None
+) -> dict[str, Estimate]:
+    """Arrays are [rep, agent, call, category]."""
+    found = dict(zip(("self_weight", "peer_weight"), regress(own, neighbor, reply), strict=True))
+    if followup is not None:
+        found["carry_over"] = regress(own, neighbor, followup)[1]
+    singular = "the regression is singular"
+    return {name: Estimate.of(interval, 0, None, singular) for name, interval in found.items()}

@@ -1,0 +1,53 @@
+"""Keeps replies and users' names as text, wherever they are written."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+    "−": "$-$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≈": r"$\approx$",
+    "→": r"$\to$",
+    "²": "$^2$",
+    "α": r"$\alpha$",
+    "τ": r"$\tau$",
+    **{character: "\\" + character for character in "&%$#_{}"},
+}
+
+
+def latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def terminal(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and re.match(r"\s*[=+@]|\s*-(?![\d.]+$)|[\t\r]", cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """A spreadsheet reads a cell that starts with an apostrophe as text, never as a formula."""
+    texts = frame.select_dtypes(exclude="number").columns
+    safe = frame.copy(deep=False)
+    for name in texts:
+        safe[name] = frame[name].map({cell: _inert(cell) for cell in frame[name].unique()})
+    safe.rename(columns=_inert).to_csv(path, index=False, lineterminator="\n")

@@ -1,0 +1,70 @@
+"""A result's folder: the tidy CSV, the estimates, and one self-contained HTML report."""
+
+import html
+import json
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bsync.errors import BsyncError, notice
+from bsync.publishing.escaping import write_csv
+from bsync.publishing.result import Result
+from bsync.study import find_root, shipped_compendium
+
+TEMPLATE = "notebooks/09_your_own.ipynb"
+
+# nbconvert's own pages load scripts from the web. This one loads nothing and runs nothing.
+PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title><style>
+body {{ font: 16px/1.55 system-ui, sans-serif; color: #222; max-width: 52rem; margin: 2rem auto;
+       padding: 0 1rem }}
+table {{ border-collapse: collapse; margin: 1rem 0; font-size: 0.9rem }}
+th, td {{ padding: 0.25rem 0.7rem; border-bottom: 1px solid #ddd; text-align: left }}
+pre {{ background: #f5f5f5; padding: 1rem; white-space: pre-wrap; font-size: 0.85rem }}
+img {{ max-width: 100%; height: auto }}
+.anchor-link {{ display: none }}
+</style></head><body>{body}</body></html>
+"""
+
+
+def prepare_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BsyncError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+
+def write_report(result: Result, folder: Path) -> None:
+    # These take a second to import, which a run without a report need not pay.
+    from nbconvert import HTMLExporter
+
+    from bsync.publishing import notebooks
+
+    prepare_folder(folder)
+    template = find_root() / TEMPLATE
+    if not template.is_file():
+        template = shipped_compendium() / TEMPLATE
+    with TemporaryDirectory(dir=folder, prefix=".build-") as temporary:
+        stage = Path(temporary).resolve()
+        estimates = json.dumps(result.to_dict(), indent=1, allow_nan=False)
+        (stage / "result.json").write_text(estimates + "\n", encoding="utf-8")
+        if result.frame is not None and len(result.frame):
+            write_csv(result.frame, stage / "replies.csv")
+        notebook = notebooks.execute(notebooks.read(template), {"saved": "result.json"}, stage)
+        notebooks.write(notebook, stage / "report.ipynb")
+        exporter = HTMLExporter(
+            template_name="basic",
+            exclude_input=True,
+            exclude_input_prompt=True,
+            exclude_output_prompt=True,
+        )
+        body, _ = exporter.from_notebook_node(notebooks.without_tag(notebook, "template"))
+        page = PAGE.format(title=html.escape(f"bsync: {result.title}"), body=body)
+        (stage / "report.html").write_text(page, encoding="utf-8")
+        for file in stage.iterdir():
+            os.replace(file, folder / file.name)
+    notice(f"The report is {folder / 'report.html'}.")

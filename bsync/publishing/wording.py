@@ -1,0 +1,126 @@
+"""The words for a verdict, in notebook, paper and terminal alike."""
+
+from typing import NamedTuple
+
+from bsync.analysis.estimates import Estimate
+
+
+class Finding(NamedTuple):
+    """What each verdict on one quantity supports, and no more."""
+
+    lower: str
+    higher: str
+    equivalent: str
+    question: str
+
+
+FINDINGS = {
+    "sync/nosync": Finding(
+        "running the protocol makes agents more alike",
+        "running the protocol makes agents less alike",
+        "running the protocol changes diversity by less than 10%",
+        "running the protocol makes agents more alike",
+    ),
+    "sync/self": Finding(
+        "peers' answers make agents more alike, through our blending or the model's own choice",
+        "peers' answers make agents less alike, through our blending or the model's own choice",
+        "peers' answers change diversity by less than 10%",
+        "peers' answers make agents more alike",
+    ),
+    "peers/self": Finding(
+        "the model follows its peers",
+        "seeing its peers makes the model's agents less alike",
+        "seeing its peers changes the model's diversity by less than 10%",
+        "seeing its peers makes the model's agents more alike",
+    ),
+    "irrelevant/self": Finding(
+        "an irrelevant sentence makes agents more alike",
+        "an irrelevant sentence makes agents less alike",
+        "an irrelevant sentence changes diversity by less than 10%",
+        "an irrelevant sentence changes diversity",
+    ),
+    "self_weight": Finding(
+        "replies move away from the agent's own line",
+        "replies move toward the agent's own line",
+        "the agent's own line has a weight within 0.05 of zero",
+        "replies move toward the agent's own line",
+    ),
+    "peer_weight": Finding(
+        "replies move away from the neighbor vector",
+        "replies move toward the neighbor vector",
+        "the neighbor vector has a weight within 0.05 of zero",
+        "replies move toward the neighbor vector",
+    ),
+    "carry_over": Finding(
+        "peers' influence is reversed in the agent's next answer",
+        "peers' influence survives through the agent's own last answer",
+        "less than 0.05 of peers' influence survives through the agent's own last answer",
+        "peers' influence survives through the agent's own last answer",
+    ),
+    "convergence": Finding(
+        "agents end more alike than they began",
+        "agents end less alike than they began",
+        "agents end as diverse as they began, to within 10%",
+        "agents end more alike than they began",
+    ),
+    # These two take names: `a` is compared with `b`.
+    "treatment": Finding(
+        "{a} makes agents more alike than {b} does",
+        "{a} makes agents less alike than {b} does",
+        "diversity under {a} is within 10% of that under {b}",
+        "{a} makes agents more alike than {b} does",
+    ),
+    "difference": Finding(
+        "{a} is lower than {b}",
+        "{a} is higher than {b}",
+        "{a} is equivalent to {b}",
+        "{a} differs from {b}",
+    ),
+}
+
+AGREEMENT_IS_NOT_HARM = "Agreement is not harm: accuracy was not measured."
+PROBE_CAVEAT = "The probe shows random vectors, which a model may trust less than real peers."
+
+
+def say(topic: str, estimate: Estimate, **names: str) -> str:
+    """One sentence on what an estimate shows, with its interval."""
+    finding = FINDINGS[topic]
+    question = finding.question.format(**names)
+    if estimate.estimate is None:
+        reason = f": {estimate.note}" if estimate.note else ""
+        how = "was not measured" if estimate.verdict == "not measured" else "cannot be judged"
+        return f"Whether {question} {how}{reason}."
+    figures = f"{estimate}; {estimate.note}" if estimate.note else f"{estimate}"
+    if estimate.verdict in ("lower", "higher", "equivalent"):
+        template = getattr(finding, estimate.verdict)
+        # A name that opens the sentence keeps its case, unless it is plain words.
+        keeps_case = template.startswith("{a}") and " " not in names["a"]
+        claim = template.format(**names)
+        return f"{claim if keeps_case else claim[0].upper() + claim[1:]} ({figures})."
+    return f"The data do not settle whether {question} ({figures})."
+
+
+def headline(following: Estimate | None, peer_weight: Estimate) -> str:
+    """The answer to the study's question, from `diversity` of peers / self and from the probe."""
+    in_dialogue = following.verdict if following else None
+    probed = peer_weight.verdict
+    evidence = f"its peer weight is {peer_weight}"
+    if following:
+        evidence = f"diversity of peers / self is {following}, and {evidence}"
+    if in_dialogue == "lower" and probed == "higher":
+        answer = "The model follows its peers"
+    elif probed == "higher":
+        answer = "The model follows its peers in the probe"
+        if in_dialogue == "higher":
+            answer += ", yet in dialogue they make its agents less alike"
+        elif following:
+            answer += ", though the dialogue shows no clear loss of diversity"
+    elif in_dialogue == "lower":
+        answer = "The model follows its peers in dialogue, though the probe does not confirm it"
+    elif in_dialogue == "higher" or probed == "lower":
+        answer = "The model moves away from its peers"
+    elif probed == "equivalent":
+        answer = "Peers' answers have little or no pull on the model"
+    else:
+        answer = "The result is inconclusive, with no clear sign that peers' answers move the model"
+    return f"{answer}: {evidence}."
