@@ -1,0 +1,73 @@
+"""How the servers that speak the chat completions API differ. See docs/providers.md."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Provider:
+    """`fields` go with every request. They turn thinking off wherever every model allows that."""
+
+    url: str | None = None
+    url_variable: str | None = None
+    url_path: str = ""
+    key_variable: str | None = None
+    key_optional: bool = False
+    header_variables: dict[str, str] = field(default_factory=dict)
+    token_cap_field: str = "max_tokens"
+    takes_seed: bool = True
+    quota_is_throttle: bool = False
+    fields: dict[str, Any] = field(default_factory=dict)
+    thinking_off: str = 'reasoning_effort = "none"'
+    unknown_model: str = "Check the model's name; it may have been retired."
+
+
+PROVIDERS = {
+    "openai": Provider(
+        url="https://api.openai.com/v1",
+        key_variable="OPENAI_API_KEY",
+        header_variables={
+            "OpenAI-Organization": "OPENAI_ORG_ID",
+            "OpenAI-Project": "OPENAI_PROJECT_ID",
+        },
+        token_cap_field="max_completion_tokens",
+    ),
+    "azure": Provider(
+        url_variable="AZURE_OPENAI_ENDPOINT",
+        url_path="/openai/v1",
+        key_variable="AZURE_OPENAI_API_KEY",
+        token_cap_field="max_completion_tokens",
+        unknown_model="Check the deployment's name; its model may have been retired.",
+    ),
+    "deepseek": Provider(
+        url="https://api.deepseek.com",
+        key_variable="DEEPSEEK_API_KEY",
+        takes_seed=False,
+        fields={"thinking": {"type": "disabled"}},
+        thinking_off='thinking = { type = "disabled" }',
+    ),
+    "dashscope": Provider(
+        url="https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        key_variable="DASHSCOPE_API_KEY",
+        quota_is_throttle=True,
+        fields={"enable_thinking": False},
+        thinking_off="enable_thinking = false",
+    ),
+    "openrouter": Provider(
+        url="https://openrouter.ai/api/v1",
+        key_variable="OPENROUTER_API_KEY",
+        # Without this, a host may drop the seed or the temperature unannounced.
+        fields={"provider": {"require_parameters": True}},
+        thinking_off='reasoning = { effort = "none" }',
+    ),
+    "ollama": Provider(
+        url="http://localhost:11434/v1",
+        fields={"reasoning_effort": "none"},
+        unknown_model="Check the name with `ollama list`, or fetch the model with `ollama pull`.",
+    ),
+    "compatible": Provider(
+        key_variable="BSYNC_API_KEY",
+        key_optional=True,
+        thinking_off="chat_template_kwargs = { enable_thinking = false }",
+    ),
+}
