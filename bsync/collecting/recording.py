@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bsync.collecting.design import DIALOGUE_ARMS, PROBES_PER_AGENT, Run, Slot
+from bsync.collecting.embeddings import DIMENSIONS, embed
 from bsync.collecting.log import Call
 from bsync.collecting.prompts import Shown, build_request
 from bsync.collecting.protocol import Transcript
@@ -51,6 +52,13 @@ class Recording:
             return keys.assign(sentence=[call and call.sentence for call in answers])
         vectors = [self._vector(slot) for _, slot in cells]
         return keys.join(pd.DataFrame(vectors, columns=list(self.experiment.task.categories)))
+
+    def embeddings(self) -> np.ndarray:
+        """For open text, a row for each of the frame's rows."""
+        sentences, log = self.frame["sentence"], self.transcript.log.path
+        known = embed(sentences.dropna(), log.with_suffix(".npy")) if log else {}
+        blank = np.full(DIMENSIONS, np.nan)
+        return np.array([known.get(sentence, blank) for sentence in sentences], float)
 
     def probe_arrays(self) -> list[np.ndarray]:
         """Own, neighbor, reply and, if run, follow-up, each [rep, agent, call, category]."""

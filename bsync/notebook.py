@@ -1,0 +1,104 @@
+"""What a notebook imports. See docs/interface.md."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from bsync.analysis.estimates import NOT_MEASURED, Estimate, contrast
+from bsync.analysis.measures import over
+from bsync.collecting.design import FOUR_ARMS, PROBE_ARMS, THREE_ARMS, Experiment, Run
+from bsync.collecting.recording import Recording
+from bsync.collecting.tasks import load_task
+from bsync.publishing import plots
+from bsync.publishing.artefacts import PUBLISHED, short_name
+from bsync.publishing.claims import Claim, all_of, any_differs
+from bsync.publishing.observed import Observed
+from bsync.publishing.parameters import TYPES, checked, declared, reject_unknown
+from bsync.publishing.plan import fulfil, is_measurable, open_archive
+from bsync.publishing.publish import Publisher
+from bsync.publishing.wording import headline, say
+from bsync.study import find_root, read_study
+
+__all__ = [
+    "FOUR_ARMS",
+    "NOT_MEASURED",
+    "PROBE_ARMS",
+    "PUBLISHED",
+    "THREE_ARMS",
+    "Claim",
+    "Estimate",
+    "all_of",
+    "any_differs",
+    "collect",
+    "contrast",
+    "experiment",
+    "find_root",
+    "headline",
+    "over",
+    "plots",
+    "published",
+    "published_table",
+    "say",
+    "short_name",
+    "start",
+    "table",
+]
+
+
+def start(name: str, namespace: dict[str, Any]) -> Publisher:
+    """Check the notebook's parameters, set the style, and return its `publish` function."""
+    values = {key: namespace[key] for key in TYPES if key in namespace}
+    defaults: dict[str, Any] = {}
+    cells = namespace.get("In", [])
+    for before, cell in zip(cells, cells[1:], strict=False):
+        # papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
+        if cell.startswith("# Parameters\n"):
+            defaults, given = declared(before), declared(cell)
+            reject_unknown(given, defaults)
+            values |= {key: namespace[key] for key in given}
+    namespace.update(checked(defaults, **values))
+    plots.use_style()
+    return Publisher(name, [namespace.get("model", "simulated:known agents")])
+
+
+def experiment(model: str, task: str, **settings: Any) -> Experiment:
+    """`task` is a file or a name in data/tasks. Request settings come from study.toml."""
+    return Experiment(
+        model, load_task(task), request=read_study().settings_for(model).request, **settings
+    )
+
+
+def collect(
+    plan: Mapping[Any, Run], max_new_calls: int = 0, divergence: str = "jsd"
+) -> dict[Any, Observed]:
+    """Read each run of the plan from the logs, recording what is missing if that is allowed."""
+    archive = open_archive()
+    fulfil(archive, plan.values(), max_new_calls)
+    return {
+        name: Observed(
+            Recording(run, archive.transcript(run.experiment)),
+            is_measurable(run, archive.study),
+            divergence,
+        )
+        for name, run in plan.items()
+    }
+
+
+def published_table() -> pd.DataFrame:
+    """The source's numbers, each with its section."""
+    path = find_root() / "data" / "published.csv"
+    return pd.read_csv(path, index_col="name", dtype={"section": str})
+
+
+def published(name: str) -> Estimate:
+    row = published_table().loc[name]
+    low, high = (None if math.isnan(end) else float(end) for end in row[["low", "high"]])
+    return Estimate(float(row["estimate"]), low, high, 0 if math.isnan(row["n"]) else int(row["n"]))
+
+
+def table(rows: Mapping[Any, Mapping[str, Any]], index: str | list[str]) -> pd.DataFrame:
+    """A table from a mapping of rows. Cells may be estimates, numbers or text."""
+    frame = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows)), dtype=object)
+    return frame.rename_axis(index)

@@ -1,0 +1,147 @@
+"""The files that a published figure, table, number or sentence becomes."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bsync.analysis.estimates import Estimate
+from bsync.publishing.escaping import latex
+
+PUBLISHED = "published:Liu (2026)"
+STAGE_VARIABLE = "BSYNC_STAGE"
+DIGIT_NAMES = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
+WRAP_COLUMNS_OVER = 30
+FILES = {"figure": ("figures/{}.pdf", "figures/{}.png"),
+         "table": ("paper/tables/{}.json", "paper/tables/{}.tex")}  # fmt: skip
+
+Entry = dict[str, Any]
+
+
+def short_name(model: str) -> str:
+    """`local:org/name` gives `name`. Other models keep what tells them apart."""
+    return (
+        model.rstrip("/").rpartition("/")[2]
+        if model.startswith("local:") and "/" in model
+        else model
+    )
+
+
+def stamp(origins: Iterable[str]) -> str:
+    """Where something comes from. An origin is a model, `simulated:…` or PUBLISHED."""
+    by_kind: dict[str, list[str]] = {}
+    for origin in dict.fromkeys(origins):
+        kind, _, name = origin.partition(":")
+        if kind not in ("simulated", "published", "imported"):
+            kind, name = "recorded", short_name(origin)
+        by_kind.setdefault(kind, []).append(name or "default agents")
+    return "; ".join(f"{kind}: {', '.join(names)}" for kind, names in by_kind.items())
+
+
+def as_text(value: Any) -> str:
+    if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    return f"{value:z.3f}".replace("-", "−") if isinstance(value, Real) else str(value)
+
+
+def as_numbers(value: Any) -> list[float | None]:
+    """The numbers in a value, to six significant digits."""
+    parts = [value.estimate, value.low, value.high] if isinstance(value, Estimate) else [value]
+    return [
+        float(f"{part:.6g}") if part is not None and math.isfinite(part) else None
+        for part in parts
+        if part is None or isinstance(part, Real)
+    ]
+
+
+def table_content(table: pd.DataFrame) -> Entry:
+    table = table.reset_index(drop=not any(table.index.names))
+    cells = table.astype(object).to_numpy().tolist()
+    rows = [[as_text(cell) for cell in row] for row in cells]
+    return {
+        "columns": [str(name) for name in table.columns],
+        "wraps": [max(map(len, column)) > WRAP_COLUMNS_OVER for column in zip(*rows, strict=True)],
+        "rows": rows,
+        "values": [[number for cell in row for number in as_numbers(cell)] for row in cells],
+    }
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """One line a key, which keeps diffs readable."""
+    lines = (
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False)}"
+        for key, value in content.items()
+    )
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}")
+
+
+def write_table(root: Path, name: str, content: Entry, entry: Entry) -> None:
+    json_file, latex_file = (root / pattern.format(name) for pattern in FILES["table"])
+    write_json(json_file, content)
+    share = 0.62 / max(1, sum(content["wraps"]))
+    columns = "".join(f"p{{{share:.2f}\\linewidth}}" if w else "l" for w in content["wraps"])
+    header, *rows = (
+        " & ".join(map(latex, row)) + r" \\" for row in (content["columns"], *content["rows"])
+    )
+    lines = [
+        r"\begin{table}[tbp]",
+        r"\centering\small",
+        rf"\caption{{{latex(entry['caption'])} ({latex(entry['stamp'])})}}\label{{tab:{name}}}",
+        rf"\sbox0{{\begin{{tabular}}{{{columns}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}}",
+        r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
+        r"\end{table}",
+    ]
+    write_text(latex_file, "\n".join(lines))
+
+
+def macro_name(name: str) -> str:
+    spelled = re.sub(r"\d", lambda digit: f"_{DIGIT_NAMES[int(digit[0])]}_", name)
+    return "bs" + "".join(word.capitalize() for word in spelled.split("_"))
+
+
+def manifest_path(root: Path, notebook: str) -> Path:
+    return root / "paper" / "numbers" / f"{notebook}.json"
+
+
+def read_manifest(root: Path, notebook: str) -> dict[str, Entry]:
+    path = manifest_path(root, notebook)
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def write_manifest(root: Path, notebook: str, entries: Mapping[str, Entry]) -> None:
+    """All that a notebook published, as JSON for Typst and as macros for LaTeX."""
+    write_json(manifest_path(root, notebook), entries)
+    lines = []
+    for name, entry in entries.items():
+        texts = {"": entry.get("text"), "Verdict": entry.get("verdict")}
+        if entry["kind"] == "figure":
+            texts["Caption"] = f"{entry['caption']} ({entry['stamp']})"
+        lines += [
+            rf"\newcommand{{\{macro_name(name)}{suffix}}}{{{latex(text)}}} % {latex(entry['stamp'])}"
+            for suffix, text in texts.items()
+            if text is not None
+        ]
+    write_text(manifest_path(root, notebook).with_suffix(".tex"), "\n".join(lines))
+
+
+def withdraw(root: Path, notebook: str) -> None:
+    """Remove what a notebook last published, so that nothing stale outlives a build."""
+    for name, entry in read_manifest(root, notebook).items():
+        for pattern in FILES.get(entry["kind"], ()):
+            (root / pattern.format(name)).unlink(missing_ok=True)
+    for suffix in (".json", ".tex"):
+        manifest_path(root, notebook).with_suffix(suffix).unlink(missing_ok=True)

@@ -1,0 +1,138 @@
+"""One style, and the two plots that most notebooks need."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bsync.analysis.estimates import Estimate
+
+WIDTH = 6.0
+"""Inches: the paper's column, so that figures are set at their natural size."""
+
+PALETTE = sns.color_palette("colorblind")
+BLUE, ORANGE, GREEN, RED, PURPLE = PALETTE[:5]
+GREY = (0.42, 0.42, 0.42)
+LOOKS = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (RED, "v"), (GREY, "X"))
+NAMED_LOOKS = {
+    "nosync": (GREY, "X"),
+    "self": (BLUE, "o"),
+    "peers": (GREEN, "^"),
+    "sync": (RED, "s"),
+    "irrelevant": (PURPLE, "D"),
+    "published": ((0, 0, 0), "d"),
+}
+
+
+def use_style() -> None:
+    sizes = ("font.size", "axes.labelsize", "axes.titlesize", "legend.title_fontsize")
+    small = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize")
+    sns.set_theme(
+        context="paper",
+        style="ticks",
+        palette=PALETTE,
+        font="DejaVu Sans",
+        rc={
+            **dict.fromkeys(sizes, 9),
+            **dict.fromkeys(small, 8.5),
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlelocation": "left",
+            "legend.frameon": False,
+            "pdf.fonttype": 42,
+            "text.parse_math": False,  # Users' names may hold dollar signs.
+        },
+    )
+
+
+def figure(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+    return plt.subplots(rows, columns, figsize=(WIDTH, height), layout="constrained", **options)
+
+
+def look(name: str, position: int) -> dict[str, Any]:
+    """Colour and marker differ together, so that neither is needed alone."""
+    colour, marker = NAMED_LOOKS.get(name, LOOKS[position % len(LOOKS)])
+    return {"color": colour, "marker": marker, "markersize": 4.5}
+
+
+def legend_above(fig: Figure, columns: int = 4) -> None:
+    """One legend for all panels."""
+    entries = {}
+    for ax in fig.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    if entries:
+        fig.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+
+
+def _columns(estimates: Iterable[Estimate]) -> np.ndarray:
+    return np.array([(e.estimate, e.low, e.high) for e in estimates], float).reshape(-1, 3).T
+
+
+def _bars(estimates: Iterable[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+    value, low, high = _columns(estimates)
+    return value, np.abs([value - low, high - value])
+
+
+def forest(
+    ax: Axes, series: Mapping[str, Mapping[str, Estimate]], xlabel: str, null: float | None = 1
+) -> None:
+    """A row per label, and in each row a point with its interval per series."""
+    labels = list(dict.fromkeys(label for rows in series.values() for label in rows))
+    step = min(0.26, 0.7 / max(1, len(series)))
+    for position, (name, rows) in enumerate(series.items()):
+        y = [labels.index(label) + step * (position - (len(series) - 1) / 2) for label in rows]
+        value, error = _bars(rows.values())
+        ax.errorbar(value, y, xerr=error, linestyle="", label=name or None, **look(name, position))
+    for row, label in enumerate(labels):
+        absent = [r[label] for r in series.values() if label in r and r[label].estimate is None]
+        if absent:
+            where = ax.get_yaxis_transform()
+            ax.text(0.02, row, str(absent[0]), transform=where, va="center", color=GREY, size=8)
+    if null is not None:
+        ax.axvline(null, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set(xlabel=xlabel, ylim=(len(labels) - 0.5, -0.5))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.tick_params(axis="y", length=0)
+
+
+def curves(
+    ax: Axes, series: Mapping[str, Mapping[Any, Estimate]], null: float | None = None, **labels: str
+) -> None:
+    """A line with its intervals per series, over a numeric axis."""
+    for position, (name, points) in enumerate(series.items()):
+        value, error = _bars(points.values())
+        x = np.array(list(points), float) + 0.06 * (position - (len(series) - 1) / 2)
+        ax.errorbar(x, value, error, elinewidth=0.7, label=name, **look(name, position))
+    if all(e.estimate is None for points in series.values() for e in points.values()):
+        ax.text(0.5, 0.6, "not measured", transform=ax.transAxes, ha="center", color=GREY)
+    if null is not None:
+        ax.axhline(null, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(**labels)
+
+
+def shade_messages(ax: Axes, rounds: Iterable[int]) -> None:
+    for round in rounds:
+        ax.axvspan(
+            round - 0.5, round + 0.5, color="0.92", linewidth=0, zorder=-1, label="message shown"
+        )
+
+
+def by_round(
+    ax: Axes, arms: Mapping[str, Sequence[Estimate]], messages: Iterable[int], **labels: str
+) -> None:
+    """Each arm's score by round, with the rounds that show a message shaded."""
+    shade_messages(ax, messages)
+    series = {arm: dict(enumerate(scores, 1)) for arm, scores in arms.items()}
+    curves(ax, series, None, **{"xlabel": "Round", **labels})
+    last = max(map(len, arms.values()))
+    ax.set(xlim=(0.5, last + 0.5), ylim=(0, None))
+    if last <= 12:
+        ax.set_xticks(range(1, last + 1))
