@@ -25,7 +25,10 @@ _QUOTED = re.compile(r"'((?:[^'\\]|\\.)*+)'")
 _LINE_WITH_DIGIT = re.compile(r"^[^\n\d]*+\d.*", re.MULTILINE)
 _DIGIT = re.compile(r"\d")
 _MARKUP = " \t\r*`\"'|"
-_COMMENTED = re.compile(r"""([^\s*`"'|]++(?: ?%)?)[*`"']*+[\s|]\D*+""")
+_COMMENTED = re.compile(
+    r"""([^\s*`"'|]++(?: ?%)?)[*`"']*+[\s|]"""
+    r"(?![\s(|]*+(?i:previous|neighbo|consensus|draft|thousand|million))\D*+"
+)
 _HEADING = re.compile(r"final|revis|updat|correct|answer|neighbo|consensus|previous", re.IGNORECASE)
 
 

@@ -11,7 +11,7 @@ from bsync.errors import InvalidReply
 
 TOLERANCE = 0.05
 LEAD_CHARACTERS = 300
-MAX_EXTRAS = 50
+MAX_LOOSE_NUMBERS = 200
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -24,12 +24,13 @@ _NUMBER = re.compile(
 )
 _THINKING = _words(r"[<\[](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]]")
 
-_THEIRS = r"neighbo|consensus|previous|prior\b|peer|others|other agents|group|earlier|\byour\b"
+_THEIRS = r"neighbo|consensus|previous|peer|others|other agents"
 _OTHERS = _words(_THEIRS)
+_NOT_MINE = _words(rf"{_THEIRS}|\b(prior|group|earlier|your|their|old|original|given|shown)\b")
 _WEIGHT_LINE = _words(r"weight your own output at \d+%( and neighbor consensus at \d+%)?\.")
 _QUOTATION = _words(
     r"\W*((the|my|your|and|but|while|whereas|given|since|that|for reference|note)\W+)*"
-    r"(neighbou?rs?'?( consensus)?|consensus|previous( blended| preference| distribution| answer)*)"
+    r"(neighbou?rs?'?( consensus)?|previous( blended| preference| distribution| answer)*)"
     r"( is| was| of)?\W*"
 )
 _ATTRIBUTED = _words(rf"({_THEIRS})\S*( \S+){{0,3}} (is|was|are|were|of|at|said|says?|gave)\W*$")
@@ -38,17 +39,23 @@ _ATTRIBUTED_AFTER = _words(
 )
 _FINAL = _words(r"\b(final|revised|updated|corrected|correction|my (new |own )?answer)\b")
 _ANSWER = _words(r"answer|distribution|probabilit|result|output|response|assessment|vector|here")
-_REASONED = _words(r"\b(here|based on|after|considering|weigh|blending|combin|taking|account)")
+_REASONED = _words(
+    r"\b(here|based on|after|consider|weigh|blend(ing|ed with)|combin|account|closer|toward)"
+)
+_DRAFT = _words(r"\b(draft|first thought|initial)")
 _TENTATIVE = _words(
-    r"\b(draft|first thought|initial|example|e\.g|template|hypothetical|not (answer|say|give|use))"
-    r"|[*×+] ?$"
+    r"\b(draft|first thought|example|e\.g|template|hypothetical|not (answer|say|give|use))"
+    r"|([*×+]|\b(not|from|than|unlike|reject|disagree with|instead of)) ?$"
 )
 _RETRACTED = _words(
-    r"\b(wait|actually|correction|second thought|scratch that|reconsider|let me re|oops"
-    r"|(that|this)( is| was|'s) (wrong|incorrect|not right|(just |only )?an? (draft|example)))\b"
-    r"|\b(final|revised|updated|corrected)( \w+){0,2}[ *]{0,4}(:|\bis\b)"
-    r"|(^|[\n.])[ *#]{0,8}final( \w+)?[\s*]{0,8}$"
+    r"\b(wait|actually,|correction|second thought|scratch that|reconsider|let me re|oops"
+    r"|(that|this)( is| was|'s) (wrong|incorrect|not right|(just |only )?an? (draft|example)))"
+    r"|\b(answer|(final|revised|updated|corrected)( \w+){0,2})[ *]{0,4}:"
+    r"|\b(final answer|(revised|corrected) \w+) (is|are)\b"
 )
+_UNFINISHED = _words(r"(:|```\w+|(^|[\n.])[ *#]*final( \w+)?)[\s*]*$")
+_QUOTED_OR_WEIGHTS = _words(r"\[[^\[\]]*+\]|weigh.*")
+_RANGE = _words(r"\b(in|within|range|interval) $")
 _REORDERED = _words(r"\b(sorted|descending|ascending|alphabetical|reverse)")
 
 
@@ -103,7 +110,7 @@ def _vector(candidate: Candidate, categories: tuple[str, ...]) -> list[float]:
     values = [value for value, _ in numbers]
     vector = _normalised(values, (100,) if "%" in units else (1, 100))
     shortfall = (1 if sum(values) < 2 else 100) - sum(values)
-    for extra in filter(None, map(_NUMBER.fullmatch, candidate.extras[:MAX_EXTRAS])):
+    for extra in filter(None, map(_NUMBER.fullmatch, candidate.extras[:MAX_LOOSE_NUMBERS])):
         if abs(shortfall - float(extra[1])) < shortfall - 1e-9:
             raise InvalidReply("part of the probability goes to an unknown category")
     return vector
@@ -119,11 +126,18 @@ def _introduction(candidate: Candidate) -> str:
     return " ".join((sentence + candidate.keys).replace("_", " ").split())
 
 
+def _is_attributed(words: str) -> bool:
+    """They name someone else, and not as a reason for the model's own answer."""
+    return bool(
+        _ATTRIBUTED.search(words) or (_OTHERS.search(words) and not _REASONED.search(words))
+    )
+
+
 def _is_final(introduction: str) -> bool:
     """It is called the final answer, and nothing after those words takes that back."""
     marks = list(_FINAL.finditer(introduction))
     rest = introduction[marks[-1].end() :] if marks else ""
-    return bool(marks) and not (_TENTATIVE.search(rest) or _ATTRIBUTED.search(rest))
+    return bool(marks) and not (_TENTATIVE.search(rest) or _is_attributed(rest))
 
 
 def _check_ownership(candidate: Candidate, text: str) -> None:
@@ -134,14 +148,26 @@ def _check_ownership(candidate: Candidate, text: str) -> None:
     if candidate.kind == "list":
         rest = _FINAL.split(introduction)[-1]
         unnamed = re.search(r"\w", introduction) and not (final or _ANSWER.search(introduction))
-        doubtful = bool(unnamed or _OTHERS.search(rest))
+        doubtful = bool(unnamed or _NOT_MINE.search(rest))
     else:
-        unclaimed = _OTHERS.search(introduction) and not _REASONED.search(introduction)
-        doubtful = not final and bool(unclaimed or _ATTRIBUTED.search(introduction))
+        doubtful = not final and _is_attributed(introduction)
     if doubtful or _ATTRIBUTED_AFTER.match(text[candidate.end : candidate.end + LEAD_CHARACTERS]):
         raise InvalidReply("the last vector may not be the model's own answer")
-    if _RETRACTED.search(text[candidate.end :]):
+
+
+def _check_sequel(sequel: str, vector: list[float]) -> None:
+    """What follows the answer may explain it, but neither take it back nor begin another."""
+    if _RETRACTED.search(sequel) or _UNFINISHED.search(sequel.rstrip()[-LEAD_CHARACTERS:]):
         raise InvalidReply("the answer is taken back, and no other follows")
+    written = _NUMBER.findall(_QUOTED_OR_WEIGHTS.sub("", sequel))
+    numbers = [float(number) for number, _ in written[:MAX_LOOSE_NUMBERS]]
+    for start in range(len(numbers) - len(vector) + 1):
+        try:
+            other = _normalised(numbers[start : start + len(vector)])
+        except InvalidReply:
+            continue
+        if max(other) < 1 and math.dist(sorted(other), sorted(vector)) > 1e-9:
+            raise InvalidReply("other probabilities follow the answer, in prose")
 
 
 def _check_order(text: str, categories: tuple[str, ...]) -> None:
@@ -153,17 +179,23 @@ def _check_order(text: str, categories: tuple[str, ...]) -> None:
         raise InvalidReply("the list may be in another order")
 
 
-def _restates(candidate: Candidate, earlier: Candidate) -> bool:
-    """Lines that explain some of the numbers just given."""
-    some = candidate.kind == "lines" and len(candidate.values) < len(earlier.values)
-    return some and set(candidate.values) <= set(earlier.values)
+def _is_aside(candidate: Candidate, earlier: Candidate) -> bool:
+    """Lines that repeat some of the numbers just given, or a short list such as a range."""
+    if len(candidate.values) >= len(earlier.values):
+        return False
+    if candidate.kind == "lines":
+        return set(candidate.values) <= set(earlier.values)
+    beside = candidate.start == earlier.start and not _FINAL.search(_introduction(candidate))
+    return candidate.kind == "list" and (beside or bool(_RANGE.search(candidate.lead[-20:])))
 
 
 def _differs(candidate: Candidate, vector: list[float], categories: tuple[str, ...]) -> bool:
+    introduction = _introduction(candidate)
     try:
-        return math.dist(_vector(candidate, categories), vector) > 1e-9
+        other = _vector(candidate, categories)
     except InvalidReply:
-        return _is_final(_introduction(candidate))
+        return _is_final(introduction)
+    return math.dist(other, vector) > 1e-9 and not _DRAFT.search(introduction)
 
 
 def parse_reply(text: str, categories: Sequence[str]) -> list[float]:
@@ -171,7 +203,7 @@ def parse_reply(text: str, categories: Sequence[str]) -> list[float]:
 
     Every category needs one finite, non-negative number, and their sum must be within 5% of 1 or
     of 100. Thinking and quotations of the prompt are passed over. Of answers that differ, the
-    last counts only if it is called final, or is keyed by category where the others are not.
+    last counts only if it is called final, or the others are drafts or bare lists.
     """
     categories = tuple(categories)
     if len(categories) < 2 or len(set(categories)) < len(categories):
@@ -185,13 +217,14 @@ def parse_reply(text: str, categories: Sequence[str]) -> list[float]:
     own: list[Candidate] = []
     for candidate in find_candidates(text, categories):
         quoted = _QUOTATION.fullmatch(_introduction(candidate))
-        if not quoted and not (own and _restates(candidate, own[-1])):
+        if not quoted and not (own and _is_aside(candidate, own[-1])):
             own.append(candidate)
     if not own:
         raise InvalidReply("the reply holds no answer")
     *earlier, last = own
     vector = _vector(last, categories)
     _check_ownership(last, text)
+    _check_sequel(text[last.end :], vector)
     if last.kind == "list":
         _check_order(text, categories)
     else:
