@@ -1,0 +1,77 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from ollama_server import NAME, ollama_server
+
+from bsync.cli import main
+
+pytestmark = pytest.mark.ollama
+
+MODEL = f"ollama:{NAME}"
+TASK = """
+instruction = "Will it rain tomorrow?"
+categories = ["rain", "sun"]
+personas = [{ name = "farmer", prompt = "You are a farmer." }]
+"""
+
+# So small a model cannot make numbers sum to 1, so this schema lets it choose among nine answers.
+CHOICES = ", ".join(f"{{ rain = 0.{tenths}, sun = 0.{10 - tenths} }}" for tenths in range(1, 10))
+MULTIPLE_CHOICE = f"""
+extra.response_format.type = "json_schema"
+extra.response_format.json_schema = {{ name = "choice", schema = {{ enum = [{CHOICES}] }} }}
+"""
+
+
+@pytest.fixture(scope="module")
+def url():
+    with ollama_server(parallel=4, threads=1) as url:
+        yield url
+
+
+@pytest.fixture
+def measure(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("task.toml").write_text(TASK)
+
+    def run(*options, model=MODEL, table=""):
+        Path("study.toml").write_text(f'[models."{model}"]\nconcurrency = 4\n{table}')
+        small = ["--task", "task.toml", "--reps", "1", "--agents", "2", "--out", "out"]
+        return CliRunner().invoke(main, ["measure", model, "--base-url", url, *small, *options])
+
+    return run
+
+
+def logged():
+    (log,) = Path("out").glob("*.jsonl")
+    return [json.loads(line) for line in log.read_bytes().splitlines()[1:]]
+
+
+def test_four_arms_and_the_probe_are_measured_and_resumed(measure):
+    assert "budget is spent" in measure("--max-calls", "5", table=MULTIPLE_CHOICE).stderr
+    done = measure("--json", table=MULTIPLE_CHOICE)
+    assert done.exit_code == 0, done.output
+    result, calls = json.loads(done.stdout), logged()
+    assert result["replies"] == {"valid": 80, "missing": 0} and len(calls) == 80
+    assert result["probe"]["peer_weight"]["estimate"] is not None
+    assert len({tuple(call["vector"]) for call in calls}) > 1
+    assert all(NAME in call["served"] and call["tokens_out"] for call in calls)
+    assert Path("out/report.html").is_file()
+
+
+def test_json_mode_gives_an_object_with_the_categories(measure):
+    measure("--max-calls", "4", table='json_mode = "json_schema"\nmax_tokens = 64')
+    whole = [call["reply"] for call in logged() if call["status"] != "truncated"]
+    assert whole and all(list(json.loads(reply)) == ["rain", "sun"] for reply in whole)
+
+
+def test_the_token_cap_binds_and_unusable_replies_stop_the_run(measure):
+    done = measure(table="max_tokens = 4")
+    assert done.exit_code == 1 and "Stopped early" in done.stderr
+    assert max(call["tokens_out"] for call in logged()) == 4
+
+
+def test_an_unknown_model_is_explained(measure):
+    done = measure(model="ollama:absent")
+    assert done.exit_code == 1 and "ollama pull" in done.stderr
