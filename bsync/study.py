@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator
 
-from bsync.textfiles import Settings
+from bsync.textfiles import Settings, tidy_key
 
 PACKAGE = Path(__file__).resolve().parent
 
@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).resolve().parent
 class RequestSettings(Settings):
     """What changes a served model's replies. These are logged, and their defaults are frozen."""
 
-    max_tokens: int = Field(256, ge=1)
+    max_tokens: int = Field(default=256, ge=1)
     token_cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     json_mode: Literal["off", "json_object", "json_schema"] = "off"
     temperature: Literal["persona", "omit"] = "persona"
@@ -32,10 +32,10 @@ class ModelSettings(RequestSettings):
     """A model's table in study.toml: its request settings, and how to reach and pay for it."""
 
     base_url: str | None = None
-    concurrency: int = Field(8, ge=1, le=1024)
-    timeout: float = Field(120, gt=0)
-    price_in: float | None = Field(None, ge=0)
-    price_out: float | None = Field(None, ge=0)
+    concurrency: int = Field(default=8, ge=1, le=1024)
+    timeout: float = Field(default=120, gt=0)
+    price_in: float | None = Field(default=None, ge=0)
+    price_out: float | None = Field(default=None, ge=0)
     vision: bool = True
     scheduler: str | None = None
 
@@ -48,6 +48,15 @@ class Study(Settings):
     notebooks: list[str] = []
     parameters: dict[str, Any] = {}
     models: dict[str, ModelSettings] = {}
+
+    @field_validator("parameters")
+    @classmethod
+    def _tidy_keys(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        names = [tidy_key(key) for key in parameters]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"the key '{name}' is given twice")
+        return dict(zip(names, parameters.values(), strict=True))
 
     @field_validator("models")
     @classmethod

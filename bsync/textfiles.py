@@ -37,21 +37,28 @@ def encoding_of(raw: bytes) -> str:
     return "utf-8"
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """The text of a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with `\\n` line ends."""
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if path.stat().st_size > max_bytes:
             raise BsyncError(f"{path} is larger than the limit of {max_bytes // 10**6:,} MB.")
-        raw = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise BsyncError(f"Cannot read {path}: {error.strerror}.") from None
-    not_text = BsyncError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+
+
+def not_text(path: Path) -> BsyncError:
+    return BsyncError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """The text of a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with `\\n` line ends."""
+    raw = read_bytes(path, max_bytes)
     try:
         text = raw.decode(encoding_of(raw))
     except UnicodeDecodeError:
-        raise not_text from None
+        raise not_text(path) from None
     if "\0" in text:
-        raise not_text
+        raise not_text(path)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -73,6 +80,10 @@ def explain(error: ValidationError) -> str:
     return "; ".join(lines)
 
 
+def tidy_key(key: str) -> str:
+    return re.sub(r"[-\s]+", "_", key.strip().lower())
+
+
 class Settings(BaseModel):
     """A TOML table. Keys may be typed in any letter case, and an unknown one is an error."""
 
@@ -85,7 +96,7 @@ class Settings(BaseModel):
             return table
         folded = {}
         for key, value in table.items():
-            name = re.sub(r"[-\s]+", "_", key.strip().lower())
+            name = tidy_key(key)
             if name not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {suggestion(name, cls.model_fields)}")
             if name in folded:
@@ -97,7 +108,7 @@ class Settings(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        text = read_text(path, MAX_TOML_BYTES)
+        text = _as_typed(read_text(path, MAX_TOML_BYTES))
         try:
             return cls.model_validate(tomllib.loads(text), context={"path": path})
         except tomllib.TOMLDecodeError as error:
@@ -109,12 +120,21 @@ class Settings(BaseModel):
 _NUMBERS = (int, float, int | None, float | None)
 _TYPING_SLIPS = {
     "[“”‘’]": "Use straight quotes, not curly ones.",
-    "\u00a0": "The line holds a non-breaking space; retype its spaces.",
     r"=\s*\d+,\d": "Write decimals with a point.",
     r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
     r"\\": "A backslash starts an escape; write paths with forward slashes.",
     r"=\s*[^\W\d]": "Put text in quotes.",
 }
+
+
+def _as_typed(text: str) -> str:
+    """Without what pasting from a page or a chat adds: a code fence, and no-break spaces.
+
+    Such a space looks like any other, yet would make a prompt another experiment.
+    """
+    text = text.replace("\u00a0", " ")
+    fenced = re.fullmatch(r"(\s*)```\w* *(\n.*\n)```\s*", text, re.DOTALL)
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
