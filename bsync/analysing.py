@@ -205,10 +205,9 @@ def _add_accuracy(result: Result, panel: Panel, log: Log, column: str) -> None:
 def _accuracy_sentence(arm: str, rule: str, found: dict[str, Estimate]) -> str:
     first, last, change, p = (found[f"{rule}_{k}"] for k in ("first", "last", "change", "p"))
     test = "" if p.estimate is None else f" (paired t-test, p={p.estimate:.2g})"
-    return (
-        f"In {arm}, the {SCORES[rule]} goes from {first.estimate:.3f} to {last.estimate:.3f}{test}. "
-        + wording.say("difference", change, a="the last round's", b="the first's")
-    )
+    path = f"from {first.estimate:.3f} to {last.estimate:.3f}{test}"
+    finding = wording.say("difference", change, a="the last round's", b="the first's")
+    return f"In {arm}, the {SCORES[rule]} goes {path}. {finding}"
 
 
 def _design_notes(log: Log, panel: Panel, options: Options) -> list[str]:
