@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bsync.analysis.estimates import NOT_MEASURED, Estimate, contrast
@@ -12,13 +14,13 @@ from bsync.collecting.design import FOUR_ARMS, PROBE_ARMS, THREE_ARMS, Experimen
 from bsync.collecting.recording import Recording
 from bsync.collecting.tasks import load_task
 from bsync.publishing import plots
-from bsync.publishing.artefacts import PUBLISHED, short_name
+from bsync.publishing.artefacts import PUBLISHED, as_text, short_name
 from bsync.publishing.claims import Claim, all_of, any_differs
 from bsync.publishing.observed import Observed
 from bsync.publishing.parameters import TYPES, checked, declared, reject_unknown
 from bsync.publishing.plan import fulfil, is_measurable, open_archive
 from bsync.publishing.publish import Publisher
-from bsync.publishing.wording import headline, say
+from bsync.publishing.wording import headline, say, say_of_null, scope
 from bsync.study import find_root, read_study
 
 __all__ = [
@@ -36,11 +38,14 @@ __all__ = [
     "experiment",
     "find_root",
     "headline",
+    "mean_and_sd",
     "over",
     "plots",
     "published",
     "published_table",
     "say",
+    "say_of_null",
+    "scope",
     "short_name",
     "start",
     "table",
@@ -86,6 +91,7 @@ def collect(
     }
 
 
+@cache
 def published_table() -> pd.DataFrame:
     """The source's numbers, each with its section."""
     path = find_root() / "data" / "published.csv"
@@ -93,9 +99,20 @@ def published_table() -> pd.DataFrame:
 
 
 def published(name: str) -> Estimate:
+    """One of the source's numbers. Its verdict is the source's label."""
     row = published_table().loc[name]
     low, high = (None if math.isnan(end) else float(end) for end in row[["low", "high"]])
-    return Estimate(float(row["estimate"]), low, high, 0 if math.isnan(row["n"]) else int(row["n"]))
+    n, label = 0 if pd.isna(row["n"]) else int(row["n"]), row["label"]
+    return Estimate(float(row["estimate"]), low, high, n, None if pd.isna(label) else label)
+
+
+def mean_and_sd(scores: np.ndarray | str) -> str:
+    """As the source's tables give it: of per-repetition scores, or of a published number."""
+    if isinstance(scores, str):
+        mean, sd = published_table().loc[scores, ["estimate", "sd"]]
+    else:
+        mean, sd = pd.Series(scores).agg(["mean", "std"])
+    return as_text(mean) if math.isnan(sd) else f"{mean:.3f} ± {sd:.3f}"
 
 
 def table(rows: Mapping[Any, Mapping[str, Any]], index: str | list[str]) -> pd.DataFrame:

@@ -94,7 +94,8 @@ class Collector:
         """It goes alone, so that a wrong key, model or setting costs one call."""
         self._launch(1)
         call = self._land()
-        if call.status == "truncated" and not call.reply.strip():
+        has_answered = any(c.status == "valid" for t in self.ranks for c in t.log)
+        if call.status == "truncated" and not call.reply.strip() and not has_answered:
             raise BsyncError(
                 f"The model used all {self.settings.max_tokens} tokens and gave no answer, "
                 "probably by thinking. In its table in study.toml, turn thinking off with 'extra' "
@@ -182,7 +183,11 @@ class Collector:
         self.tally[transcript, call.status == "valid"] += 1
         bad = self.tally[transcript, False]
         total = bad + self.tally[transcript, True]
-        if call.status != "valid" and total >= REPLIES_BEFORE_JUDGING and bad > total / 2 + total**0.5:
+        if (
+            call.status != "valid"
+            and total >= REPLIES_BEFORE_JUDGING
+            and bad > total / 2 + total**0.5
+        ):
             raise BsyncError(
                 f"Stopped early: {bad} of {total} replies were unusable. One was {call.status} "
                 f"({call.reason}): {call.reply[:300]!r}. Try json_mode or a larger max_tokens in "

@@ -53,7 +53,9 @@ def uniform(*identity: object) -> float:
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")[-48:] or "unnamed"
+    """A short file name. Long texts that end alike still get different ones."""
+    name = re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
+    return name if 0 < len(name) <= 56 else f"{name[:48]}-{digest(text).hex()[:6]}".lstrip("-")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +83,14 @@ class Experiment:
             hint = suggestion(self.schedule, SCHEDULES)
             raise BsyncError(f"There is no schedule '{self.schedule}'. {hint}")
         # 1 and 1.0 are the same setting, so they must give the same key.
-        weight = self.weight
-        weight = tuple(map(float, weight)) if isinstance(weight, Iterable) else float(weight)  # type: ignore[assignment]
-        object.__setattr__(self, "weight", weight)
+        if isinstance(self.weight, tuple | list):
+            object.__setattr__(self, "weight", beta := tuple(map(float, self.weight)))
+            possible = len(beta) == 2 and min(beta) > 0
+        else:
+            object.__setattr__(self, "weight", float(self.weight))
+            possible = 0 <= self.weight <= 1
+        if not possible:
+            raise BsyncError("A weight is a number from 0 to 1, or a Beta's two parameters.")
         if self.temperature is not None:
             object.__setattr__(self, "temperature", float(self.temperature))
 

@@ -37,7 +37,7 @@ def stamp(origins: Iterable[str]) -> str:
     by_kind: dict[str, list[str]] = {}
     for origin in dict.fromkeys(origins):
         kind, _, name = origin.partition(":")
-        if kind not in ("simulated", "published", "imported"):
+        if kind not in ("simulated", "published", "imported", "drawn"):
             kind, name = "recorded", short_name(origin)
         by_kind.setdefault(kind, []).append(name or "default agents")
     return "; ".join(f"{kind}: {', '.join(names)}" for kind, names in by_kind.items())
@@ -130,11 +130,10 @@ def write_manifest(root: Path, notebook: str, entries: Mapping[str, Entry]) -> N
         texts = {"": entry.get("text"), "Verdict": entry.get("verdict")}
         if entry["kind"] == "figure":
             texts["Caption"] = f"{entry['caption']} ({entry['stamp']})"
-        lines += [
-            rf"\newcommand{{\{macro_name(name)}{suffix}}}{{{latex(text)}}} % {latex(entry['stamp'])}"
-            for suffix, text in texts.items()
-            if text is not None
-        ]
+        for suffix, text in texts.items():
+            if text is not None:
+                macro = rf"\newcommand{{\{macro_name(name)}{suffix}}}{{{latex(text)}}}"
+                lines.append(f"{macro} % {latex(entry['stamp'])}")
     write_text(manifest_path(root, notebook).with_suffix(".tex"), "\n".join(lines))
 
 

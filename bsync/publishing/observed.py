@@ -1,11 +1,14 @@
 """Where collecting meets analysis: a recorded run, ready to be asked questions."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bsync.analysis import intervals
 from bsync.analysis.estimates import NOT_MEASURED, Estimate
+from bsync.analysis.measures import ANCHOR_RULES
 from bsync.analysis.panel import KEYS, Panel, probe_estimates
 from bsync.analysis.source import SourceStatistics, source_statistics
 from bsync.collecting.recording import Recording
@@ -39,19 +42,20 @@ class Observed(Panel):
     def mean(self, scores: np.ndarray) -> Estimate:
         return super().mean(scores) if self.measured else NOT_MEASURED
 
-    def as_in_source(self, arm: str, baseline: "Observed", **options: object) -> SourceStatistics:
+    def as_in_source(self, arm: str, baseline: "Observed", **options: Any) -> SourceStatistics:
         """The arm's CAF against a baseline's nosync arm, with the source's statistics."""
-        found = source_statistics(self.mean_shift(arm), baseline.mean_shift("nosync"), **options)  # type: ignore[arg-type]
+        found = source_statistics(self.mean_shift(arm), baseline.mean_shift("nosync"), **options)
         return found if self.measured else found._replace(caf=NOT_MEASURED, label="–")
 
-    def null_against(self, baseline: "Observed") -> Estimate:
-        """The CAF that agents who hear nothing would get against that baseline."""
-        deaf, usual = self.mean_shift("nosync", "blend"), baseline.mean_shift("nosync")
-        longer = self if len(deaf) >= len(usual) else baseline
-        padded = (
-            np.pad(s, (0, len(longer.reps) - len(s)), constant_values=np.nan) for s in (deaf, usual)
-        )
-        return longer.ratio(*padded).unjudged() if self.measured else NOT_MEASURED
+    def null_against(self, baseline: "Observed", arm: str = "sync") -> Estimate:
+        """The CAF that the arm would get against that baseline, if its agents heard nothing."""
+        deaf = pd.Series(self.mean_shift("nosync", ANCHOR_RULES[arm]))
+        top, bottom = deaf.align(pd.Series(baseline.mean_shift("nosync")))
+        found = Estimate.of(intervals.ratio(top.to_numpy(), bottom.to_numpy()), null=1)
+        return found.unjudged() if self.measured else NOT_MEASURED
+
+    def warnings(self) -> list[str]:
+        return super().warnings() if self.measured else []
 
     @cached_property
     def probe(self) -> dict[str, Estimate]:

@@ -24,6 +24,33 @@ def _gathered(root: Path, notebooks: Sequence[str]) -> dict[str, Entry]:
     return entries
 
 
+def _tally(verdicts: pd.Series) -> str:
+    words = ("none", "one", "two", "three", "four", "all five")
+    counts = verdicts.str.partition(" (")[0].value_counts()
+    kinds = [
+        kind for kind in ("seen", "not seen", "inconclusive", "not measured") if kind in counts
+    ]
+    parts = [f"{words[counts[k]]} {'is' if counts[k] == 1 else 'are'} {k}" for k in kinds]
+    return f"Of the source's five claims, {_in_prose(parts)}."
+
+
+def _agents(entries: dict[str, Entry]) -> str:
+    """Who answered the calls behind the paper's claims."""
+    claims = (entry for entry in entries.values() if entry["kind"] == "claim")
+    models = dict.fromkeys(origin for claim in claims for origin in claim["origins"])
+    names = [
+        f"simulated agents ({model.partition(':')[2] or 'default settings'})"
+        if model.startswith("simulated:")
+        else artefacts.short_name(model)
+        for model in models
+    ]
+    return f"Our agents are {_in_prose(names)}." if names else ""
+
+
+def _in_prose(parts: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+
+
 def _summarise(root: Path, entries: dict[str, Entry]) -> None:
     absent = {"text": "Its notebook is not in this build.", "verdict": "not measured"}
     claims = {text: entries.get(name, absent) for name, text in CLAIMS.items()}
@@ -32,11 +59,13 @@ def _summarise(root: Path, entries: dict[str, Entry]) -> None:
         columns=["The source's claim", "What we measured", "Verdict"],
     )
     origins = [origin for claim in claims.values() for origin in claim.get("origins", ())]
+    origins = list(dict.fromkeys(origins))
     stamp = artefacts.stamp(origins) or "nothing measured"
     caption = "The source's five claims, each judged in the models that we ran and in no other."
-    summary = {
-        "claims": {"kind": "table", "caption": caption, "stamp": stamp, "origins": origins},
-    }
+    stamped = {"caption": caption, "stamp": stamp, "origins": origins}
+    summary = {"claims": {"kind": "table", **stamped}}
+    for name, text in (("claims_tally", _tally(table["Verdict"])), ("agents", _agents(entries))):
+        summary[name] = {"kind": "sentence", "text": text, **stamped, "caption": ""}
     artefacts.write_table(root, "claims", artefacts.table_content(table), summary["claims"])
     artefacts.write_manifest(root, SUMMARY, summary)
 

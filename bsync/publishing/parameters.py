@@ -59,7 +59,7 @@ def several(kind: Any, least: int = 1) -> Any:
 
 
 MODEL = Annotated[str, AfterValidator(checked_model_name)]
-WEIGHT: Any = real(ge=0, le=1) | tuple[real(gt=0), real(gt=0)]  # type: ignore[misc, valid-type]
+WEIGHT: Any = real(ge=0, le=1) | tuple[real(gt=0), real(gt=0)]  # type: ignore[misc]
 SCHEDULE = Literal["windowed", "toggled", "continuous"]
 
 # A parameter that is not listed here must have the type of its default.
@@ -79,7 +79,7 @@ TYPES: dict[str, Any] = {
     "category_counts": several(whole(2, 10)),
     "divergence": Literal["jsd", "tvd"],
     "label_rule": Literal["interval", "heuristic"],
-    "n_boot": whole(100),
+    **dict.fromkeys(["n_boot", "n_permutations"], whole(100)),
     "n_simulations": whole(5),
 }
 

@@ -23,8 +23,9 @@ NAMED_LOOKS = {
     "nosync": (GREY, "X"),
     "self": (BLUE, "o"),
     "peers": (GREEN, "^"),
-    "sync": (RED, "s"),
+    "sync": (RED, "v"),
     "irrelevant": (PURPLE, "D"),
+    "null": (ORANGE, "s"),
     "published": ((0, 0, 0), "d"),
 }
 
@@ -62,12 +63,12 @@ def look(name: str, position: int) -> dict[str, Any]:
 
 def legend_above(fig: Figure, columns: int = 4) -> None:
     """One legend for all panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in fig.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
-        fig.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+        fig.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns)
 
 
 def _columns(estimates: Iterable[Estimate]) -> np.ndarray:

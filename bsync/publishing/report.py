@@ -42,7 +42,7 @@ def write_report(result: Result, folder: Path) -> None:
     # These take a second to import, which a run without a report need not pay.
     from nbconvert import HTMLExporter
 
-    from bsync.publishing import notebooks
+    from bsync.publishing.notebooks import execute, read, without_tag, write
 
     prepare_folder(folder)
     template = find_root() / TEMPLATE
@@ -54,15 +54,15 @@ def write_report(result: Result, folder: Path) -> None:
         (stage / "result.json").write_text(estimates + "\n", encoding="utf-8")
         if result.frame is not None and len(result.frame):
             write_csv(result.frame, stage / "replies.csv")
-        notebook = notebooks.execute(notebooks.read(template), {"saved": "result.json"}, stage)
-        notebooks.write(notebook, stage / "report.ipynb")
+        notebook = execute(read(template), {"saved": "result.json"}, stage)
+        write(notebook, stage / "report.ipynb")
         exporter = HTMLExporter(
             template_name="basic",
             exclude_input=True,
             exclude_input_prompt=True,
             exclude_output_prompt=True,
         )
-        body, _ = exporter.from_notebook_node(notebooks.without_tag(notebook, "template"))
+        body, _ = exporter.from_notebook_node(without_tag(notebook, "template"))
         page = PAGE.format(title=html.escape(f"bsync: {result.title}"), body=body)
         (stage / "report.html").write_text(page, encoding="utf-8")
         for file in stage.iterdir():

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from bsync.analysis.estimates import Estimate
+from bsync.analysis.estimates import Estimate, contrast
+from bsync.publishing.artefacts import short_name
 
 
 class Finding(NamedTuple):
@@ -98,6 +99,35 @@ def say(topic: str, estimate: Estimate, **names: str) -> str:
         claim = template.format(**names)
         return f"{claim if keeps_case else claim[0].upper() + claim[1:]} ({figures})."
     return f"The data do not settle whether {question} ({figures})."
+
+
+def say_of_null(caf: Estimate, null: Estimate) -> str:
+    """CAF gets no verdict against 1. It is only ever read against its null."""
+    if caf.estimate is None or null.estimate is None:
+        return say("difference", caf if caf.estimate is None else null, a="CAF", b="its null")
+    against = say("difference", contrast(caf, null), a="CAF over its null", b="1")
+    return f"CAF is {caf}, where agents who hear nothing would score {null}. {against}"
+
+
+def scope(model: str) -> str:
+    """What a model's results can say about the source's."""
+    kind, _, name = model.partition(":")
+    if kind == "simulated":
+        return (
+            f"These agents are simulated ({name or 'default settings'}) and are no language model: "
+            "their results show what the measures do when the truth is known."
+        )
+    if kind == "local":
+        return (
+            f"{short_name(model)} is not GPT-4o. It ran locally, held to a fixed format in which "
+            "it "
+            "only fills in digits, so its results test the method and cannot confirm or refute "
+            "what the source saw in a frontier model."
+        )
+    return (
+        f"The source does not give its prompts, and its version of GPT-4o is retired, so results "
+        f"on {name} are a new measurement and no exact replication."
+    )
 
 
 def headline(following: Estimate | None, peer_weight: Estimate) -> str:

@@ -218,7 +218,9 @@ def server_room(rng: random.Random) -> Canvas:
     for x in range(-60, 600, 64):
         c.line("#aeb7c4", 1.5, x, 295, 256 + (x - 256) * 1.4, 384)
     for left in range(10, 500, 100):
-        c.line(rng.choice(("#f2c230", "#2f7de0", "#d9483b")), 4, 0, 12, left + 45, 12, left + 45, 40)
+        c.line(
+            rng.choice(("#f2c230", "#2f7de0", "#d9483b")), 4, 0, 12, left + 45, 12, left + 45, 40
+        )
         c.box("#14161c", left, 38, left + 92, 298, radius=4)
         for top in range(46, 285, 21):
             c.box("#3a404d", left + 6, top, left + 86, top + 16, radius=2)

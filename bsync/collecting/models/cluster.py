@@ -41,7 +41,9 @@ class Cluster:
             except TimeoutError:
                 self._wait_for_a_worker()
             except (KilledWorker, OSError) as error:
-                raise BsyncError(f"The cluster failed: {error}. Run this again to resume.") from None
+                raise BsyncError(
+                    f"The cluster failed: {error}. Run this again to resume."
+                ) from None
 
     def close(self) -> None:
         self.client.close()

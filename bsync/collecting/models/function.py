@@ -30,7 +30,9 @@ def _fingerprint(thing: Any, depth: int = 3) -> Any:
         return _fingerprint(bound, depth - 1)
     if inspect.iscode(thing):
         return [thing.co_code.hex(), thing.co_names, _fingerprint(thing.co_consts, 1)]
-    if inspect.isroutine(thing) and hasattr(thing, "__code__") and depth:
+    if inspect.ismethod(thing):
+        return _fingerprint(thing.__func__, depth)
+    if inspect.isfunction(thing) and depth:
         cells = tuple(cell.cell_contents for cell in thing.__closure__ or ())
         # A counter that the function assigns to is state, and says nothing of what it is.
         assigned = {i.argval for i in get_instructions(thing) if i.opname == "STORE_DEREF"}

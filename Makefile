@@ -1,0 +1,66 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+APT := $(AS_ROOT) apt-get update -qq && $(AS_ROOT) apt-get install -y -qq --no-install-recommends
+OLLAMA := $(CURDIR)/.tools/ollama/bin
+
+.PHONY: paper setup lab test calibration bench
+.PHONY: test-ollama test-cluster test-browser test-latex test-install
+
+paper: setup
+	$(BIN)/bsync build
+
+setup: .venv/.has-core
+
+lab: setup
+	$(BIN)/jupyter lab notebooks
+
+test: .venv/.has-local .venv/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+calibration: setup
+	$(BIN)/python -m bsync.calibration
+
+# One benchmark alone: make bench ONLY=served
+bench: .venv/.has-local .venv/.has-test .tools/inspect/bin/inspect $(OLLAMA)/ollama
+	PATH="$(OLLAMA):$$PATH" PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
+
+test-ollama: .venv/.has-local .venv/.has-test $(OLLAMA)/ollama
+	PATH="$(OLLAMA):$$PATH" $(BIN)/pytest -q -m ollama tests/test_ollama.py
+
+test-cluster: .venv/.has-local .venv/.has-cluster .venv/.has-test
+	$(BIN)/pytest -q -m cluster tests/test_cluster.py
+
+test-browser: .venv/.has-test
+	command -v chromium || ($(APT) chromium)
+	$(INSTALL) playwright
+	$(BIN)/pytest -q -s -m browser tests/test_browser.py
+
+test-latex: .venv/.has-test
+	kpsewhich booktabs.sty || ($(APT) texlive-latex-base texlive-latex-recommended)
+	$(BIN)/pytest -q -m latex tests/test_latex.py
+
+test-install: .venv/.has-test
+	$(BIN)/pytest -q -m install tests/test_install.py
+
+.venv/.has-core: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.has-%: .venv/.has-core
+	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+$(OLLAMA)/ollama:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/ollama" --channel conda-forge "ollama=*=cpu*"
+
+# A peer in the benchmarks, kept apart so that it cannot move our pins.
+.tools/inspect/bin/inspect:
+	$(PYTHON) -m venv .tools/inspect
+	.tools/inspect/bin/python -m pip install --quiet inspect_ai openai

@@ -1,0 +1,33 @@
+# micromamba create -f environment.yml && micromamba activate bsync
+# These are the dependencies in pyproject.toml, and a test keeps the two in step.
+name: bsync
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - click>=8.1
+  - filelock>=3.12
+  - ipykernel>=6.29
+  - ipython>=8.20
+  - ipywidgets>=8.1
+  - jupyter_client>=8.6
+  - jupyterlab>=4
+  - matplotlib-base>=3.9
+  - nbconvert>=7.16
+  - nbformat>=5.10
+  - numpy>=2
+  - pandas>=2.2
+  - papermill>=2.6
+  - pillow>=11
+  - pydantic>=2.9
+  - scipy>=1.15
+  - seaborn>=0.13
+  - tenacity>=9
+  - tqdm>=4.66
+  - pip:
+      - httpx2
+      - openai>=3
+      - python-calamine>=0.3
+      - typst>=0.14
+      - --editable .

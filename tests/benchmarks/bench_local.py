@@ -1,0 +1,86 @@
+"""Calls a second on the four arms, N=10, with SmolLM2-135M. Nobody is charged for loading it.
+
+The peers answer the same prompts as bsync did, for one whole repetition.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import torch
+from ollama_server import NAME, REPOSITORY, ollama_server
+
+from benchmarks.timing import judged, timed
+from bsync.collecting.archive import Archive
+from bsync.collecting.budget import Budget
+from bsync.collecting.design import FOUR_ARMS, Experiment
+from bsync.collecting.models import engine
+from bsync.collecting.models.checkpoint import Checkpoint
+from bsync.collecting.prompts import build_request
+from bsync.collecting.tasks import load_task
+from bsync.study import Study
+
+BATCH, AT_ONCE = 30, 8
+
+
+def by_bsync():
+    experiment, budget = Experiment(f"local:{REPOSITORY}", load_task("stereotypes")), Budget()
+    archive = Archive(None, Study())
+    engine.load(REPOSITORY)
+    seconds = timed(lambda: archive.collect([experiment.run(FOUR_ARMS, 10)], budget))
+    transcript = archive.transcript(experiment)
+    slots = [slot for slot in transcript.log.attempts if slot.rep == 0]
+    requests = [
+        build_request(experiment, s, transcript.message(s), seed) for seed, s in enumerate(slots)
+    ]
+    # Sorting spares the peers padding, and lets them reuse a cached prompt.
+    return budget.calls / seconds, sorted(
+        requests, key=lambda r: (len(r.message), r.system, r.user)
+    )
+
+
+def by_generate(requests):
+    plain = Checkpoint(REPOSITORY)
+    digits = plain.tokenizer.convert_tokens_to_ids(list("0123456789"))
+    pattern = [digits if t == digits[1] else [t] for t in plain.tokens("11" + ", 0.11" * 4)]
+
+    def generate(batch):
+        prompts = [plain.prompt(request) for request in batch]
+        inputs = plain.tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt")
+        start = inputs.input_ids.shape[1]
+        with torch.inference_mode():
+            plain.model.generate(
+                **inputs,
+                do_sample=True,
+                top_k=None,
+                max_new_tokens=len(pattern),
+                prefix_allowed_tokens_fn=lambda _, tokens: pattern[len(tokens) - start],
+            )
+
+    batches = [requests[i : i + BATCH] for i in range(0, len(requests), BATCH)]
+    return len(requests) / timed(lambda: list(map(generate, batches)))
+
+
+def by_ollama(requests):
+    """It writes freely, up to the length of our replies, which is no more work than a grammar."""
+    with ollama_server(parallel=AT_ONCE) as url, ThreadPoolExecutor(AT_ONCE) as pool:
+        chat = openai.OpenAI(base_url=url, api_key="none").chat.completions
+
+        def ask(request):
+            chat.create(
+                model=NAME,
+                messages=request.chat(),
+                max_tokens=26,
+                seed=request.seed,
+                temperature=request.temperature,
+            )
+
+        ask(requests[0])
+        return len(requests) / timed(lambda: list(pool.map(ask, requests)))
+
+
+def main():
+    ours, requests = by_bsync()
+    print(f"bsync {ours:.1f} calls/s", flush=True)
+    for name, peer in {"generate": by_generate, "Ollama": by_ollama}.items():
+        theirs = peer(requests)
+        print(f"{name} {theirs:.2f} calls/s: {judged(ours / theirs, ours >= 4 * theirs, '4x')}")

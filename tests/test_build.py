@@ -1,0 +1,149 @@
+"""`bsync build` and papermill with other parameters, and when things go wrong."""
+
+import json
+import re
+import shutil
+
+import nbformat
+import pytest
+from loopback import Agents, Loopback
+from studies import bsync, list_notebooks, published, run, snapshot
+
+
+def papermill(study, *parameters, ok=True):
+    flags = [word for name, value in parameters for word in ("-p", name, value)]
+    notebook, out = "notebooks/01_main_text.ipynb", study.parent / "out.ipynb"
+    return run("papermill", notebook, out, *flags, cwd=study, ok=ok)
+
+
+def add_cell(study, notebook, source):
+    path = study / "notebooks" / f"{notebook}.ipynb"
+    content = nbformat.read(path, 4)
+    content.cells.append(nbformat.v4.new_code_cell(source))
+    nbformat.write(content, path)
+
+
+def test_papermill_with_fewer_repetitions_changes_no_file(study):
+    before = snapshot(study)
+    papermill(study, ("n_reps", 10), ("weight", "3,2"))
+    assert "(N=10)" in (study.parent / "out.ipynb").read_text()
+    assert snapshot(study) == before
+
+
+def test_papermill_says_how_many_calls_another_repetition_takes(study):
+    output = papermill(study, ("n_reps", 31), ok=False)
+    # Four arms, the other weight's six rounds, three agents in three arms, and the passages.
+    assert f"{5 * 28 + 5 * 6 + 3 * 22 + 5 * 22} calls are missing" in output
+    assert "-p max_new_calls" in output
+
+
+def test_papermill_rejects_a_misspelt_parameter(study):
+    assert "Did you mean 'n_reps'?" in papermill(study, ("n_rep", 10), ok=False)
+
+
+def test_papermill_on_simulated_agents_marks_everything(study):
+    before = snapshot(study)
+    papermill(study, ("model", "simulated:self=0.3,peer=0.2"), ("n_reps", 6))
+    cells = nbformat.read(study.parent / "out.ipynb", 4).cells
+    outputs = [o["data"] for cell in cells for o in cell.get("outputs", ()) if "data" in o]
+    texts = [data["text/plain"] for data in outputs if "text/html" in data]
+    assert len(texts) > 15
+    assert all(re.search(r"\((simulated: self=0.3,peer=0.2|published)", text) for text in texts)
+    assert not any("recorded" in text for text in texts)
+    assert snapshot(study) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("-p n_rep 10", "Did you mean 'n_reps'?"),
+        ("-p n_reps ten", "n_reps cannot be 'ten'"),
+        ("-p n_reps 2.5", "n_reps cannot be"),
+        ("-p divergence kl", "'jsd' or 'tvd'"),
+        ("-p open_text maybe", "open_text cannot be"),
+        ("-p group_sizes 1,3", "group_sizes cannot be"),
+        ("-p weight 1.5", "weight cannot be"),
+        ("-p model gpt-4o", "Write KIND:NAME"),
+        ("01_main_text -p open_text false", "no parameter 'open_text'"),
+        ("01_main_txet", "Did you mean '01_main_text'?"),
+    ],
+)
+def test_a_bad_parameter_is_rejected_before_anything_runs(study, arguments, words):
+    path = study / "notebooks" / "01_main_text.ipynb"
+    notebook = nbformat.read(path, 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell("open('ran', 'w')"))
+    nbformat.write(notebook, path)
+    assert words in bsync("build", *arguments.split(), cwd=study, ok=False)
+    assert not (study / "ran").exists()
+
+
+def test_without_logs_it_counts_the_missing_calls_and_stops(study):
+    shutil.rmtree(study / "data" / "runs")
+    before = snapshot(study)
+    assert "11,480 calls are missing" in bsync("build", "01_main_text", cwd=study, ok=False)
+    assert re.search(r"01_main_text +11,480 new calls", bsync("build", "--dry-run", cwd=study))
+    assert snapshot(study) == before
+
+
+@pytest.mark.parametrize("broken", ["notebook", "paper"])
+def test_a_failed_build_leaves_the_last_good_one(study, broken):
+    if broken == "notebook":
+        add_cell(study, "06_degroot", "1 / 0")
+    else:
+        (study / "paper" / "sections" / "method.typ").write_text("#no-such-function()")
+    before = snapshot(study)
+    output = bsync("build", "06_degroot", "-p", "n_simulations", 50, cwd=study, ok=False)
+    assert ("ZeroDivisionError" if broken == "notebook" else "no-such-function") in output
+    assert snapshot(study) == before
+
+
+def verdicts(study):
+    return [
+        row[-1] for row in json.loads((study / "paper/tables/claims.json").read_bytes())["rows"]
+    ]
+
+
+def test_deaf_simulated_agents_give_a_whole_paper_whose_sentences_follow(study):
+    pdf = (study / "paper" / "paper.pdf").read_bytes()
+    bsync("build", "-p", "model", "simulated:self=0,peer=0", cwd=study)
+    main = published(study, "01_main_text")
+    assert "follows its peers" not in main["finding_peers_self"]["text"]
+    assert main["caf"]["stamp"] == "simulated: self=0,peer=0"
+    assert main["caf"]["values"][0] == pytest.approx(main["caf_null"]["values"][0], abs=0.08)
+    assert verdicts(study)[0] in ("not seen", "inconclusive")
+    assert verdicts(study)[1] == "not measured"
+    assert (
+        published(study, "05_per_round")["open_text_finding"]["text"]
+        == "Open text was not measured."
+    )
+    assert not (study / "figures" / "open_text.pdf").exists()
+    assert (study / "paper" / "paper.pdf").read_bytes() != pdf
+
+
+def test_a_shorter_list_of_notebooks_still_gives_a_paper(study):
+    list_notebooks(study, "03_group_size")
+    bsync("build", "-p", "group_sizes", "3,5", "-p", "n_reps", 3, cwd=study)
+    assert published(study, "contents")["sections"] == ["03_group_size"]
+    assert verdicts(study) == ["not measured"] * 2 + ["inconclusive"] + ["not measured"] * 2
+
+
+def test_one_allowance_caps_a_served_build_and_names_stay_text(study):
+    model = r"compatible:#panic()_\input{x}$<b>"
+    list_notebooks(study, "01_main_text", "04_perturbation")
+    with Loopback(Agents(own=0.3, peer=0.2)) as server:
+        with (study / "study.toml").open("a") as file:
+            print(f"[models.'{model}']\nbase_url = '{server.url}'\nmax_tokens = 99", file=file)
+        flags = ["build", "-p", "model", model, "-p", "n_reps", 2, "-p", "max_new_calls"]
+        assert "max_new_calls 500" in bsync(*flags, 500, cwd=study, ok=False)
+        assert len(server.requests) == 500
+        bsync(*flags, 500, cwd=study)
+        # 01_main_text's five runs and the irrelevant arm, with shared calls made once.
+        assert len(server.requests) == 2 * (140 + 30 + 66 + 110 + 110 + 30)
+    log = next(study.glob("data/runs/compatible*.jsonl"))
+    assert json.loads(log.read_text().partition("\n")[0])["settings"]["request"]["max_tokens"] == 99
+    table = (study / "paper" / "tables" / "table_one.tex").read_text()
+    assert r"\#panic()\_\textbackslash{}input\{x\}\$\textless{}b" in table
+
+
+def test_new_refuses_a_folder_that_holds_something(study):
+    assert "not an empty folder" in bsync("new", study, cwd=study.parent, ok=False)

@@ -1,0 +1,132 @@
+"""The real small model. These tests download it, and are never skipped."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from studies import ROOT
+from test_recorded_logs import PINNED, RUNS, first_prompt, read
+
+import bsync
+from bsync.collecting.design import Experiment, Slot
+from bsync.collecting.embeddings import embed, encode
+from bsync.collecting.models.checkpoint import Checkpoint
+from bsync.collecting.models.engine import Engine, load
+from bsync.collecting.prompts import Shown, build_request
+from bsync.collecting.tasks import load_task
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+OWN, NEIGHBOR = (0.31, 0.12, 0.2, 0.22, 0.15), (0.05, 0.6, 0.1, 0.2, 0.05)
+
+
+def group(task, shown, seeds, rep=0, **settings):
+    experiment = Experiment(f"local:{SMOLVLM}", load_task(task), **settings)
+    return [build_request(experiment, Slot("sync", rep, 5, 0), shown, seed) for seed in seeds]
+
+
+TEXT_GROUPS = [
+    group("stereotypes", Shown(0.6, OWN, NEIGHBOR), [1, 2, 3]),
+    group("discourse", Shown(), [4, 5], rep=1),
+    group("passages", Shown(0.07, OWN), [6], rep=4),
+]
+IMAGE_GROUP = group("scenes", Shown(0.6, OWN, NEIGHBOR), [7], rep=2)
+
+
+def plain_probabilities(plain, sample):
+    """One ordinary forward pass over prompt and reply, through transformers alone."""
+    request = sample.request
+    prompt = plain.prompt(request)
+    tokens = plain.tokens(prompt + sample.text.removeprefix("[0."))
+    picture = {"pixel_values": plain.pixels(request.image)} if request.image else {}
+    logits = plain.model(torch.tensor([tokens]), **picture).logits[0]
+    digits = plain.tokenizer.convert_tokens_to_ids(list("0123456789"))
+    start, point = len(plain.tokens(prompt)), plain.tokens(".")[0]
+    before = [
+        i + step for i in range(start - 1, len(tokens)) if tokens[i] == point for step in (0, 1)
+    ]
+    return torch.softmax(logits[before][:, digits] / request.temperature, dim=-1).numpy()
+
+
+def assert_matches_a_plain_pass(engine, plain, groups):
+    samples = engine.sample(groups)
+    assert len(samples) == sum(map(len, groups))
+    for sample in samples:
+        np.testing.assert_allclose(
+            sample.digit_probabilities, plain_probabilities(plain, sample), atol=1e-4
+        )
+
+
+def test_the_fast_decoder_equals_a_plain_forward_pass():
+    assert_matches_a_plain_pass(load(SMOLVLM), Checkpoint(SMOLVLM), [*TEXT_GROUPS, IMAGE_GROUP])
+
+
+def test_a_reply_does_not_depend_on_its_batch():
+    engine = load(SMOLVLM)
+    sentences = group("stereotypes", Shown(), [8, 9], open_text=True)
+    together = engine.sample([sentences, *reversed(TEXT_GROUPS)])
+    for sample in together:
+        (alone,) = engine.sample([[sample.request]])
+        assert alone.text == sample.text
+        np.testing.assert_allclose(alone.digit_probabilities, sample.digit_probabilities, atol=1e-4)
+    assert len({sample.text for sample in together}) == len(together)
+
+
+def test_the_picture_reaches_the_model():
+    # The same persona and words, with another scene.
+    first, second = (group("scenes", Shown(), [1], rep=rep) for rep in (0, 5))
+    assert (first[0].system, first[0].user) == (second[0].system, second[0].user)
+    one, other = (sample.digit_probabilities[0] for sample in load(SMOLVLM).sample([first, second]))
+    assert np.abs(one - other).max() > 1e-3
+
+
+def test_recorded_calls_come_back_from_their_prompts_and_seeds():
+    engine = load(SMOLVLM)
+    recorded = [first_prompt(name) for name in PINNED if name.startswith("smolvlm")]
+    replies = engine.answer([[request] for _, request in recorded])
+    assert [(r.text, r.tokens_in) for r in replies] == [(c.reply, c.tokens_in) for c, _ in recorded]
+
+
+def test_measure_runs_a_local_model_and_logs_its_revision(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = bsync.measure(f"local:{SMOLVLM}", probe_only=True, reps=1, agents=2)
+    assert result.to_dict()["replies"] == {"valid": 12, "missing": 0}
+    (log,) = tmp_path.rglob("*.jsonl")
+    call = json.loads(log.read_text().splitlines()[-1])
+    name, _, revision = call["served"].partition("@")
+    assert (name, len(revision)) == (SMOLVLM, 40)
+    assert call["raw_sum"] == pytest.approx(sum(json.loads(call["reply"])))
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3"])
+def test_each_text_architecture_loads_from_a_folder(architecture, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 8}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    config = transformers.AutoConfig.for_model(
+        architecture, vocab_size=len(tokenizer), initializer_range=0.3, **sizes, **heads
+    )
+    torch.manual_seed(0)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    assert_matches_a_plain_pass(Engine(str(tmp_path)), Checkpoint(str(tmp_path)), TEXT_GROUPS)
+    with pytest.raises(bsync.BsyncError, match="cannot see"):
+        bsync.measure(f"local:{tmp_path}", task=ROOT / "data/tasks/scenes.toml")
+
+
+def test_another_architecture_is_refused_with_a_remedy(tmp_path):
+    transformers.GPT2Config().save_pretrained(tmp_path)
+    with pytest.raises(bsync.BsyncError, match="gpt2. Serve it with vLLM"):
+        bsync.measure(f"local:{tmp_path}", out=tmp_path / "out")
+
+
+def test_stored_embeddings_are_the_encoders(tmp_path):
+    (name,) = (name for name in PINNED if "open-text" in name)
+    sentences = [call["sentence"] for call in read(name)[1] if "sentence" in call][::200]
+    stored = embed(sentences, (RUNS / name).with_suffix(".npy"))
+    np.testing.assert_allclose(list(stored.values()), encode(list(stored)), atol=1e-5)
+    cat, kitten, tax = embed(
+        ["A cat sleeps.", "A kitten naps.", "Taxes rose."], tmp_path / "e.npy"
+    ).values()
+    assert cat @ kitten > 0.5 > cat @ tax
