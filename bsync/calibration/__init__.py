@@ -1,0 +1,1 @@
+"""How often each measure is right, on simulated agents whose weights are known."""
