@@ -274,6 +274,7 @@ REFUSALS = [
     (LONE.assign(fair=[50] * 36 + [0.5] * 24), {"control": None, "where": "rep>0"}, "--scale"),
     (LONE.assign(fair=[1, 2, 4] * 20), {}, "could be labels"),
     (LONE.assign(answer="A"), {}, "not clear which columns.*fair, answer"),
+    (LOG[KEYS].assign(diagnosis="flu", confidence=0.8), {}, "not clear which.*confidence"),
     (LOG[KEYS], {}, "has no answers"),
     (LOG.assign(gold="great"), {"truth": "gold"}, "line 2: the truth 'great' is none"),
     (LOG.assign(gold=["fair", "poor"] * 30), {"truth": "gold"}, "lines 2, 3: gold differs"),

@@ -16,6 +16,8 @@ ROW_NUMBERS = ("index", "level 0", "id", "row")
 ANSWER_LIKE = re.compile(
     r"answer|label|choice|vote|pred|decision|verdict|response|reply|option|stance|output", re.I
 )
+# Alone, such a column would pass for a probability.
+NO_FORECAST = re.compile(r"confiden|certain|correct|token|latenc|time|cost|temperat|seed", re.I)
 HOW_TO_NAME = "Name the probabilities with --categories, or a column of labels with --answer."
 
 
@@ -69,7 +71,7 @@ def guess_answers(table: Table, used: list[str]) -> tuple[list[str], list[str]]:
     labels = [title for title in texts if ANSWER_LIKE.search(title)]
     if len(numeric) > 1 and (vector := _vector_among(table, numeric)):
         chosen = vector
-    elif numeric and not labels:
+    elif numeric and not labels and not NO_FORECAST.search(numeric[0]):
         chosen = numeric  # If these are no vector, the invalid rows will say why.
     elif not numeric and len(labels or texts) == 1:
         chosen = labels or texts

@@ -23,7 +23,9 @@ def hint(name: str, known: Iterable[str]) -> str:
     """The end of an error about an unknown name, short even when there are thousands."""
     known = list(known)
     close = difflib.get_close_matches(name, known[:1000], n=1)
-    return f"It has: {listing(known, 20)}." + (f" Did you mean '{close[0]}'?" if close else "")
+    return f"It has: {listing(known, 20) or 'none'}." + (
+        f" Did you mean '{close[0]}'?" if close else ""
+    )
 
 
 @dataclass(frozen=True)
