@@ -178,6 +178,7 @@ class CallLog:
                 line = line if self._ends_in_newline else b"\n" + line
             self._file.write(line)
             self._file.flush()
+            self._whole_bytes, self._ends_in_newline = self._whole_bytes + len(line), True
         except OSError as error:
             raise BsyncError(f"Cannot write {self.path}: {error.strerror}.") from None
 

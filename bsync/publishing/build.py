@@ -114,6 +114,8 @@ class Build:
             lock = FileLock(self.root / ".build.lock").acquire(timeout=0)
         except Timeout:
             raise BsyncError("Another build is running here. Wait for it to finish.") from None
+        for abandoned in self.root.glob(".build-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         with lock, TemporaryDirectory(dir=self.root, prefix=".build-") as temporary:
             stage = Path(temporary)
             for folder in (*GENERATED, "notebooks"):

@@ -85,12 +85,19 @@ def forest(
 ) -> None:
     """A row per label, and in each row a point with its interval per series."""
     labels = list(dict.fromkeys(label for rows in series.values() for label in rows))
-    step = min(0.26, 0.7 / max(1, len(series)))
+    step = min(0.25, 0.75 / max(1, len(series)))
+
+    def height(name: str, label: str) -> float:
+        sharing = [other for other, rows in series.items() if label in rows]
+        return labels.index(label) + step * (sharing.index(name) - (len(sharing) - 1) / 2)
+
     for position, (name, rows) in enumerate(series.items()):
-        y = [labels.index(label) + step * (position - (len(series) - 1) / 2) for label in rows]
+        y = [height(name, label) for label in rows]
         value, error = _bars(rows.values())
         ax.errorbar(value, y, xerr=error, linestyle="", label=name or None, **look(name, position))
     for row, label in enumerate(labels):
+        if row and len(series) > 1:
+            ax.axhline(row - 0.5, color="0.88", linewidth=0.6, zorder=0)
         absent = [r[label] for r in series.values() if label in r and r[label].estimate is None]
         if absent:
             where = ax.get_yaxis_transform()
@@ -99,7 +106,7 @@ def forest(
         ax.axvline(null, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
     ax.set_yticks(range(len(labels)), labels)
     ax.set(xlabel=xlabel, ylim=(len(labels) - 0.5, -0.5))
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.tick_params(axis="y", length=0)
 
 

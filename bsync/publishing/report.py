@@ -48,7 +48,7 @@ def write_report(result: Result, folder: Path) -> None:
     template = find_root() / TEMPLATE
     if not template.is_file():
         template = shipped_compendium() / TEMPLATE
-    with TemporaryDirectory(dir=folder, prefix=".build-") as temporary:
+    with TemporaryDirectory(dir=folder, prefix=".report-") as temporary:
         stage = Path(temporary).resolve()
         estimates = json.dumps(result.to_dict(), indent=1, allow_nan=False)
         (stage / "result.json").write_text(estimates + "\n", encoding="utf-8")
