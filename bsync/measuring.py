@@ -11,7 +11,7 @@ from bsync.analysis.intervals import FEWEST_REPS
 from bsync.analysis.panel import Panel, probe_estimates
 from bsync.collecting.archive import Archive, Forecast
 from bsync.collecting.budget import Budget
-from bsync.collecting.design import FOUR_ARMS, PROBE_ARMS, Experiment, slug
+from bsync.collecting.design import FOUR_ARMS, PROBE_ARMS, PROBES_PER_AGENT, Experiment, slug
 from bsync.collecting.models import can_see, checked_model_name, is_simulated
 from bsync.collecting.models.base import Model
 from bsync.collecting.models.function import FunctionModel
@@ -129,7 +129,10 @@ def summarise(recording: Recording, divergence: str) -> Result:
         probe=probe_estimates(*recording.probe_arrays()),
         divergence=divergence,
         arms=counts.drop(columns="shown").to_dict("index"),
-        calls_per_rep=len({slot for _, slot in recording.cells if slot.rep == 0}),
+        calls_per_rep={
+            "all": len({slot for _, slot in recording.cells if slot.rep == 0}),
+            "probe": PROBES_PER_AGENT * experiment.agents,
+        },
         example=recording.exchange("sync" if "sync" in recording.run.arms else "probe"),
         frame=recording.frame,
     )
@@ -170,7 +173,8 @@ def _what_would_settle_it(result: Result, reps: int) -> list[str]:
     if result.comparisons:
         headline["diversity of peers/self"] = result.comparisons["peers/self"]["diversity"]
     return [
-        f"About {need['reps']:,} repetitions ({need['calls']:,} calls in all) would settle {name}, "
+        f"About {need['reps']:,} repetitions ({need['calls']:,} calls in all"
+        f"{', with --probe-only' * (name == 'peer_weight')}) would probably settle {name}, "
         "which is inconclusive."
         for name, need in result.plan().items()
         if name in headline and headline[name].verdict == "inconclusive" and need["reps"]

@@ -74,6 +74,7 @@ def execute(notebook: NotebookNode, parameters: Mapping[str, Any], folder: Path)
                 resources={"metadata": {"path": str(folder)}},
                 extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
                 start_timeout=300,
+                shutdown_kernel="immediate",
             )
         except papermill.PapermillExecutionError as error:
             first_line = error.source.partition("\n")[0]

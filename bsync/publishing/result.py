@@ -56,7 +56,7 @@ class Result:
     message_rounds: list[int] = field(default_factory=list)
     divergence: str = "jsd"
     arms: dict[str, dict[str, int]] = field(default_factory=dict)
-    calls_per_rep: int | None = None
+    calls_per_rep: dict[str, int] = field(default_factory=dict)
     example: str | None = None
     frame: pd.DataFrame | None = None
 
@@ -78,16 +78,20 @@ class Result:
             raise BsyncError(f"{path} is not a result that bsync wrote: {error}") from None
 
     def plan(self, precision: float | None = None) -> dict[str, dict[str, int | None]]:
-        """Repetitions and calls at which each headline interval would be ± `precision`."""
+        """Repetitions and calls at which each headline interval would be ± `precision`.
+
+        The calls for `peer_weight` are those of the probe alone.
+        """
         if precision is not None and not 1e-4 <= precision <= 1:
             raise BsyncError("The precision is a half-width between 0.0001 and 1, such as 0.05.")
         pilots = {f"diversity of {name}": c["diversity"] for name, c in self.comparisons.items()}
         pilots |= {name: e for name, e in self.probe.items() if name == "peer_weight"}
         needed = {name: reps_for_precision(pilot, precision) for name, pilot in pilots.items()}
-        return {
-            name: {"reps": reps, "calls": reps and self.calls_per_rep and reps * self.calls_per_rep}
-            for name, reps in needed.items()
-        }
+        plans = {}
+        for name, reps in needed.items():
+            each = self.calls_per_rep.get("probe" if name == "peer_weight" else "all")
+            plans[name] = {"reps": reps, "calls": reps and each and reps * each}
+        return plans
 
     def table(self) -> pd.DataFrame:
         rows = [(m, of, e) for of, found in self.comparisons.items() for m, e in found.items()]

@@ -8,6 +8,8 @@
 
 *The message asks agents to follow.* It tells them how much weight to give their neighbors, so we measure compliance together with any spontaneous conformity. Neighbors also arrive as one mean vector, with no reasons. The probe's vectors are random, and a model may trust them less than real peers.
 
+*Each measure has a blind spot.* Diversity compares single replies, so it misses agents who are alike to begin with and whose noise outweighs what they take from peers. The probe assumes a linear response, so it understates a model that heeds only nearby opinions. Replies that go missing in one arm more than another bias any comparison.
+
 *Agreement is not harm.* Our tasks have no right answers, so we do not know whether convergence helped or hurt. We used one wording of each prompt, and most verdicts are unadjusted.
 
 = Impact
