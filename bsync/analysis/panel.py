@@ -170,7 +170,8 @@ class Panel:
         return Estimate.of(intervals.mean(*self._by_unit(scores)), 0, self.units).unjudged()
 
     def by_round(self, scores: np.ndarray) -> list[Estimate]:
-        return [self.mean(column) for column in scores.T]
+        """The mean of a distance in each round, with an interval that stays above zero."""
+        return [self.ratio(column, column * 0 + 1).unjudged() for column in scores.T]
 
     def diversity(self, treatment: str, control: str, rounds: Iterable[int] = ()) -> Estimate:
         """By default, over the rounds with a message."""
