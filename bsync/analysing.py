@@ -105,7 +105,10 @@ def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
         arms={arm: replies | kept_by_arm.get(arm, {}) for arm, replies in log.counts.items()},
         frame=log.frame,
     )
-    converged = [_in(arm, wording.say("convergence", e)) for arm, e in result.convergence.items()]
+    converged = [
+        wording.within(f"In {arm}", wording.say("convergence", e))
+        for arm, e in result.convergence.items()
+    ]
     if len(log.arms) == 1:
         result.verdict = [*converged, NO_CONTROL]
     else:
@@ -116,10 +119,6 @@ def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
     else:
         result.notes.append(wording.AGREEMENT_IS_NOT_HARM)
     return result
-
-
-def _in(arm: str, sentence: str) -> str:
-    return f"In {arm}, {sentence[0].lower()}{sentence[1:]}"
 
 
 def _check_measurable(log: Log, panel: Panel) -> None:
@@ -181,7 +180,11 @@ def _add_accuracy(result: Result, panel: Panel, log: Log, column: str) -> None:
         if not len(losses):
             raise BsyncError(f"No group in {arm} has a truth in the column {column}.")
         if unscored := result.arms[arm]["repetitions_kept"] - len(losses):
-            result.notes.append(_in(arm, f"{counted(unscored, 'group')} with no truth not scored."))
+            result.notes.append(
+                wording.within(
+                    f"In {arm}", f"{counted(unscored, 'group')} with no truth not scored."
+                )
+            )
         if (floored := (losses >= -np.log(accuracy.FLOOR)).sum(axis=0)).any():
             result.warnings.append(
                 f"In {arm}, the median gives the truth no chance in {counted(floored[0], 'group')} "

@@ -20,7 +20,7 @@ from bsync.publishing.observed import Observed
 from bsync.publishing.parameters import TYPES, checked, declared, reject_unknown
 from bsync.publishing.plan import fulfil, is_measurable, open_archive
 from bsync.publishing.publish import Publisher
-from bsync.publishing.wording import headline, say, say_of_null, scope
+from bsync.publishing.wording import headline, say, say_of_null, scope, within
 from bsync.study import find_root, read_study
 
 __all__ = [
@@ -49,6 +49,7 @@ __all__ = [
     "short_name",
     "start",
     "table",
+    "within",
 ]
 
 

@@ -11,7 +11,7 @@
 #show raw: set text(size: 8.2pt)
 #show figure: set block(above: 1.3em, below: 1.3em)
 #show figure.where(kind: table): set figure.caption(position: top)
-#show figure.caption: caption => align(left, text(size: 9pt, caption))
+#show figure.caption: caption => block(width: 100%, align(left, text(size: 9pt, caption)))
 #show table: set text(size: 8.8pt, hyphenate: false)
 #show table: set par(justify: false)
 
@@ -23,7 +23,7 @@
 ]
 
 #include "sections/abstract.typ"
-#tab("claims")
+#tab("claims", columns: (1.2fr, 3.4fr, 0.9fr))
 #include "sections/introduction.typ"
 #include "sections/method.typ"
 

@@ -5,30 +5,31 @@
 #let entries = contents.manifests.map(name => json("numbers/" + name + ".json")).sum()
 
 #let has(name) = name in entries
-#let result(name) = entries.at(name).text
+#let curled(text) = text.replace(regex("(^| )'"), found => found.captures.at(0) + "‘").replace("'", "’")
+#let result(name) = curled(entries.at(name).text)
 #let if-has(name) = if has(name) { result(name) }
 
 #let captioned(name) = {
   let entry = entries.at(name)
-  [#entry.caption #text(fill: luma(35%))[(#entry.stamp)]]
+  [#curled(entry.caption) #text(fill: luma(35%))[(#entry.stamp)]]
 }
 
 #let fig(name) = [
   #figure(image("../figures/" + name + ".pdf"), caption: captioned(name)) #label(name)
 ]
 
-#let tab(name) = {
+#let tab(name, columns: auto) = {
   let content = json("tables/" + name + ".json")
-  let cells(row) = row.zip(content.wraps).map(((cell, wraps)) => if wraps { cell } else {
+  let cells(row) = row.zip(content.wraps).map(((cell, wraps)) => if wraps { curled(cell) } else {
     cell.replace(regex(", (\d|−)"), found => ",\u{a0}" + found.captures.at(0))
   })
   let body = table(
-    columns: content.columns.len(),
+    columns: if columns == auto { content.columns.len() } else { columns },
     align: (_, y) => left + if y == 0 { bottom } else { top },
     stroke: none,
     inset: (x: 4.5pt, y: 3.2pt),
     table.hline(stroke: 0.8pt),
-    table.header(..content.columns.map(strong)),
+    table.header(..content.columns.map(curled).map(strong)),
     table.hline(stroke: 0.4pt),
     ..content.rows.map(cells).flatten(),
     table.hline(stroke: 0.8pt),

@@ -64,9 +64,16 @@ class Received:
 def completion(text, tokens_in=120, tokens_out=24, finish_reason="stop", **options):
     message = {"role": "assistant", "content": text}
     body = {
+        "id": "loopback",
+        "object": "chat.completion",
+        "created": 1,
         "model": "loopback",
         "choices": [{"index": 0, "finish_reason": finish_reason, "message": message}],
-        "usage": {"prompt_tokens": tokens_in, "completion_tokens": tokens_out},
+        "usage": {
+            "prompt_tokens": tokens_in,
+            "completion_tokens": tokens_out,
+            "total_tokens": tokens_in + tokens_out,
+        },
     }
     return Response(200, body, **options)
 

@@ -36,7 +36,8 @@ def experiment_of(name):
 
 def first_prompt(name):
     experiment = experiment_of(name)
-    call = next(call for call in CallLog(experiment, RUNS) if call.w is not None)
+    # The first with a message, unless the log holds only nosync's calls.
+    call = min(CallLog(experiment, RUNS), key=lambda call: call.w is None)
     shown = Shown(*(getattr(call, field) for field in Shown.__dataclass_fields__))
     return call, build_request(experiment, call.slot, shown, call.seed)
 
@@ -116,7 +117,7 @@ def test_every_message_follows_from_the_replies_before_it(name):
             if hears:
                 assert_is_rounding_of(call["neighbor"], mean)
         checked += 1
-    assert checked >= 150
+    assert checked >= 150 or {call["arm"] for call in calls} == {"nosync"}
 
 
 def test_the_committed_scenes_are_what_the_drawing_code_draws(tmp_path):

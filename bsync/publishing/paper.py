@@ -31,7 +31,9 @@ def _tally(verdicts: pd.Series) -> str:
         kind for kind in ("seen", "not seen", "inconclusive", "not measured") if kind in counts
     ]
     parts = [f"{words[counts[k]]} {'is' if counts[k] == 1 else 'are'} {k}" for k in kinds]
-    return f"Of the source's five claims, {_in_prose(parts)}."
+    tally = f"Of the source's five claims, {_in_prose(parts)}"
+    halves = (verdicts.str.startswith("seen (") & ~verdicts.str.endswith(": seen)")).sum()
+    return f"{tally}; {words[halves]} of those seen holds only in part." if halves else f"{tally}."
 
 
 def _agents(entries: dict[str, Entry]) -> str:

@@ -101,6 +101,11 @@ def say(topic: str, estimate: Estimate, **names: str) -> str:
     return f"The data do not settle whether {question} ({figures})."
 
 
+def within(context: str, sentence: str) -> str:
+    """Open a sentence with where it holds, such as "In sync"."""
+    return f"{context}, {sentence[0].lower()}{sentence[1:]}"
+
+
 def say_of_null(caf: Estimate, null: Estimate) -> str:
     """CAF gets no verdict against 1. It is only ever read against its null."""
     if caf.estimate is None or null.estimate is None:

@@ -2,7 +2,9 @@
 
 == Round by round
 
-The source toggles its message, sees a sawtooth, and calls the coupling stateless. @rounds_shift repeats this, and the continuous schedule too. The null line scores agents who heard nothing, so any teeth in it come from the changing anchor. @on_and_off separates the rounds with and without a message. #result("continuous_finding")
+The source toggles its message, sees a sawtooth, and calls the coupling stateless. @rounds_shift repeats this, and the continuous schedule too. The null line scores agents who heard nothing, so any teeth in it come from the changing anchor. @on_and_off separates the rounds with and without a message. 
+
+#result("continuous_finding")
 
 #fig("rounds_shift")
 #tab("on_and_off")

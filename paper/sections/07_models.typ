@@ -2,7 +2,9 @@
 
 == Models
 
-@models_table repeats the source's comparison of models. CAF depends on a model's noise as well as on whether it listens, so @models gives diversity and the probe's weights#if has("model_contrasts") [, and @model_contrasts contrasts the peer weights]. For the main model: #result("headline") #if-has("other_headlines")
+@models_table repeats the source's comparison of models. CAF depends on a model's noise as well as on whether it listens, so @models gives diversity and the probe's weights#if has("model_contrasts") [, and @model_contrasts contrasts the peer weights]. #result("copy_finding")
+
+#list(..("headline", "other_headlines").filter(has).map(result).map(text => text.split("\n")).flatten())
 
 #tab("models_table")
 #fig("models")
@@ -12,6 +14,6 @@
 
 #tab("domains")
 
-*Do personas and scenes matter?* A model that ignores them differs from itself by sampling noise alone. @sensitivity tests each factor on the calls with no message; a persona includes its temperature. #result("sensitivity_finding")
+*Do personas and scenes matter?* A model that ignores them differs from itself by sampling noise alone. @sensitivity tests each factor on the calls with no message; a persona includes its temperature. #result("sensitivity_finding") #if-has("noise_caveat")
 
 #tab("sensitivity")

@@ -21,14 +21,15 @@ def calls():
 """
 
 
-def seconds_a_call(client):
+def seconds_a_call(client, calls=CALLS):
     """From the first request's arrival to the last reply. The client is another process."""
     with (
         Loopback(Agents(own=0.3, peer=0.2), latency=LATENCY) as server,
         TemporaryDirectory() as folder,
     ):
         client(server.url, Path(folder))
-        return (server.requests[-1].time + LATENCY - server.requests[0].time) / len(server.requests)
+        assert len(server.requests) == calls, f"{len(server.requests)} of {calls} calls were made"
+        return (server.requests[-1].time + LATENCY - server.requests[0].time) / calls
 
 
 def measure(*flags):
@@ -57,12 +58,8 @@ def main():
         f"bsync {ours:.1f} s, the limit {limit:.1f} s: "
         f"{judged(ours / limit, ours <= 1.15 * limit, '1.15x')}"
     )
-    peers = {
-        "one call at a time, from 30 calls": measure(
-            "--concurrency", 1, "--probe-only", "--reps", 1
-        ),
-        "inspect_ai": inspect,
-    }
-    for name, client in peers.items():
-        theirs = CALLS * seconds_a_call(client)
+    one_by_one = measure("--concurrency", 1, "--probe-only", "--reps", 1)
+    peers = {"one call at a time, from 30": (one_by_one, 30), "inspect_ai": (inspect, CALLS)}
+    for name, (client, calls) in peers.items():
+        theirs = CALLS * seconds_a_call(client, calls)
         print(f"{name} {theirs:.1f} s: {judged(theirs / ours, theirs > ours, 'being ahead')}")
