@@ -1,8 +1,11 @@
 """`bsync measure` on simulated agents and on functions. Servers have tests of their own."""
 
+import asyncio
 import csv
 import json
 import re
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pytest
@@ -59,12 +62,76 @@ def test_a_function_with_one_fixed_answer_gives_no_ratio():
     json.dumps(result, allow_nan=False)
 
 
-def test_functions_that_differ_do_not_share_a_log():
-    def agent_with(share):
-        return lambda messages: [share, 1 - share, 0, 0, 0]
+@dataclass
+class Agent:
+    share: float
+    calls: int = 0
+    seen: list = field(default_factory=list)
+    by_kind: dict = field(default_factory=dict)
 
-    names = [bsync.measure(agent_with(share), dry_run=True).model for share in (0.1, 0.1, 0.9)]
+    def __call__(self, messages):
+        self.calls += 1
+        self.seen.append(messages)
+        self.by_kind[len(messages)] = self.calls
+        return [self.share, 1 - self.share, 0, 0, 0]
+
+
+def with_a_closure(share):
+    settings, state, seen = {"share": share}, {"calls": 0}, []
+
+    def agent(messages):
+        state["calls"] += 1
+        seen.append(messages)
+        return [settings["share"], 1 - settings["share"], 0, 0, 0]
+
+    return agent
+
+
+def with_a_default(share):
+    return lambda messages, *, share=share: [share, 1 - share, 0, 0, 0]
+
+
+def with_a_global(share):
+    return eval("lambda messages: [share, 1 - share, 0, 0, 0]", {"share": share})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Agent,
+        lambda share: Agent(share).__call__,
+        lambda share: partial(with_a_default(0), share=share),
+        with_a_closure,
+        with_a_default,
+        with_a_global,
+    ],
+)
+def test_an_agent_is_known_by_its_settings_and_not_by_its_state(make):
+    used = make(0.1)
+    used([])
+    names = [
+        bsync.measure(agent, dry_run=True, reps=1).model for agent in (used, make(0.1), make(0.9))
+    ]
     assert names[0] == names[1] != names[2]
+
+
+def test_an_async_agent_keeps_one_event_loop():
+    loops = set()
+
+    async def agent(messages):
+        loops.add(asyncio.get_running_loop())
+        return [0.2] * 5
+
+    for _ in range(2):
+        bsync.measure(agent, probe_only=True, reps=1, concurrency=4)
+    assert len(loops) == 1
+
+
+def test_a_report_does_not_keep_the_last_results_replies(tmp_path):
+    bsync.measure("simulated:", reps=1, out="out")
+    assert (tmp_path / "out" / "replies.csv").exists()
+    bsync.measure("simulated:peer=0.5", reps=1, probe_only=True, out="out")
+    assert not (tmp_path / "out" / "replies.csv").exists()
 
 
 def test_a_functions_own_error_reaches_its_author():

@@ -25,7 +25,7 @@ body {{ font: 16px/1.55 system-ui, sans-serif; color: #222; max-width: 52rem; ma
 table {{ border-collapse: collapse; margin: 1rem 0; font-size: 0.9rem }}
 th, td {{ padding: 0.25rem 0.7rem; border-bottom: 1px solid #ddd; text-align: left }}
 pre {{ background: #f5f5f5; padding: 1rem; white-space: pre-wrap; font-size: 0.85rem }}
-img {{ max-width: 100%; height: auto }}
+img {{ max-width: 100%; height: auto; margin-top: 2rem }}
 .anchor-link {{ display: none }}
 </style></head><body>{body}</body></html>
 """
@@ -65,6 +65,8 @@ def write_report(result: Result, folder: Path) -> None:
         body, _ = exporter.from_notebook_node(without_tag(notebook, "template"))
         page = PAGE.format(title=html.escape(f"bsync: {result.title}"), body=body)
         (stage / "report.html").write_text(page, encoding="utf-8")
+        if (folder / "result.json").exists():
+            (folder / "replies.csv").unlink(missing_ok=True)  # It belongs to the last result.
         for file in stage.iterdir():
             os.replace(file, folder / file.name)
     notice(f"The report is {folder / 'report.html'}.")
