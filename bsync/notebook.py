@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from bsync.analysis.measures import over
 from bsync.collecting.design import FOUR_ARMS, PROBE_ARMS, THREE_ARMS, Experiment, Run
 from bsync.collecting.recording import Recording
 from bsync.collecting.tasks import load_task
+from bsync.errors import BsyncError
 from bsync.publishing import plots
 from bsync.publishing.artefacts import PUBLISHED, as_text, short_name
 from bsync.publishing.claims import Claim, all_of, any_differs
@@ -20,7 +22,7 @@ from bsync.publishing.observed import Observed
 from bsync.publishing.parameters import TYPES, checked, declared, reject_unknown
 from bsync.publishing.plan import fulfil, is_measurable, open_archive
 from bsync.publishing.publish import Publisher
-from bsync.publishing.wording import headline, say, say_of_null, scope, within
+from bsync.publishing.wording import divergence_named, headline, say, say_of_null, scope, within
 from bsync.study import find_root, read_study
 
 __all__ = [
@@ -29,12 +31,14 @@ __all__ = [
     "PROBE_ARMS",
     "PUBLISHED",
     "THREE_ARMS",
+    "BsyncError",
     "Claim",
     "Estimate",
     "all_of",
     "any_differs",
     "collect",
     "contrast",
+    "divergence_named",
     "experiment",
     "find_root",
     "headline",
@@ -57,13 +61,16 @@ def start(name: str, namespace: dict[str, Any]) -> Publisher:
     """Check the notebook's parameters, set the style, and return its `publish` function."""
     values = {key: namespace[key] for key in TYPES if key in namespace}
     defaults: dict[str, Any] = {}
-    cells = namespace.get("In", [])
-    for before, cell in zip(cells, cells[1:], strict=False):
-        # papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
+    given: dict[str, Any] = {}
+    # papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
+    for cell in namespace.get("In", ()):
         if cell.startswith("# Parameters\n"):
-            defaults, given = declared(before), declared(cell)
-            reject_unknown(given, defaults)
-            values |= {key: namespace[key] for key in given}
+            given = declared(cell)
+        else:
+            with suppress(BsyncError, SyntaxError):  # Any other cell is no parameters cell.
+                defaults |= declared(cell)
+    reject_unknown(given, defaults)
+    values |= {key: namespace[key] for key in given}
     namespace.update(checked(defaults, **values))
     plots.use_style()
     return Publisher(name, [namespace.get("model", "simulated:known agents")])

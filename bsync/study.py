@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, field_validator
 
+from bsync.errors import BsyncError
 from bsync.textfiles import Settings, tidy_key
 
 PACKAGE = Path(__file__).resolve().parent
@@ -88,6 +89,15 @@ def find_root() -> Path:
     here = Path.cwd()
     holders = (folder for folder in (here, *here.parents) if (folder / "study.toml").is_file())
     return next(holders, shipped_compendium())
+
+
+def writable_root() -> Path:
+    """The root, unless it is the copy inside an installed package, which an upgrade deletes."""
+    if (root := find_root()).is_relative_to(PACKAGE):
+        raise BsyncError(
+            "There is no study.toml here or above. Work inside a study: `bsync new DIR` makes one."
+        )
+    return root
 
 
 def read_study() -> Study:

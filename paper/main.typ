@@ -22,6 +22,7 @@
   #text(size: 9.5pt)[The bsync contributors]
 ]
 
+#if has("mixed") { align(center, strong(result("mixed"))) }
 #include "sections/abstract.typ"
 #tab("claims", columns: (1.2fr, 3.4fr, 0.9fr))
 #include "sections/introduction.typ"
@@ -29,7 +30,7 @@
 
 = Results
 
-Each figure and table names where its values come from: _recorded_ calls of a model, _simulated_ agents, or the source's _published_ numbers. Brackets hold 95% intervals.
+Each figure and table names where its values come from: _recorded_ calls of a model, _simulated_ agents, or the source's _published_ numbers. Brackets hold 95% intervals. #if-has("design")
 
 #for name in contents.sections {
   include "sections/" + name + ".typ"

@@ -9,6 +9,8 @@ import pytest
 from loopback import Agents, Loopback
 from studies import bsync, list_notebooks, published, run, snapshot
 
+from bsync.notebook import start
+
 
 def papermill(study, *parameters, ok=True):
     flags = [word for name, value in parameters for word in ("-p", name, value)]
@@ -124,6 +126,8 @@ def test_a_shorter_list_of_notebooks_still_gives_a_paper(study):
     list_notebooks(study, "03_group_size")
     bsync("build", "-p", "group_sizes", "3,5", "-p", "n_reps", 3, cwd=study)
     assert published(study, "contents")["sections"] == ["03_group_size"]
+    assert "is not GPT-4o" in published(study, "summary")["scope"]["text"]
+    assert "mixed" not in published(study, "summary")
     assert verdicts(study) == ["not measured"] * 2 + ["inconclusive"] + ["not measured"] * 2
 
 
@@ -143,6 +147,42 @@ def test_one_allowance_caps_a_served_build_and_names_stay_text(study):
     assert json.loads(log.read_text().partition("\n")[0])["settings"]["request"]["max_tokens"] == 99
     table = (study / "paper" / "tables" / "table_one.tex").read_text()
     assert r"\#panic()\_\textbackslash{}input\{x\}\$\textless{}b" in table
+
+
+def test_a_paper_of_mixed_models_says_so_and_finds_no_effect_of_an_unread_passage(study):
+    flags = [
+        "-p",
+        "model",
+        "simulated:",
+        "-p",
+        "other_models",
+        "",
+        "-p",
+        "agents",
+        3,
+        "-p",
+        "n_reps",
+        10,
+    ]
+    assert "mixes notebooks" in bsync("build", "07_models", *flags, cwd=study)
+    assert "model" in published(study, "summary")["mixed"]["text"]
+    finding = published(study, "07_models")["sensitivity_finding"]["text"]
+    assert "the persona" in finding
+    assert "the passage" not in finding
+
+
+def test_a_relative_task_is_found_from_the_root_before_anything_is_spent(study):
+    shutil.copy(study / "data/tasks/incidents.toml", study / "notebooks/mine.toml")
+    flags = ["build", "04_perturbation", "--dry-run", "-p", "task"]
+    assert "Cannot read" in bsync(*flags, "mine.toml", cwd=study / "notebooks", ok=False)
+    assert "new calls" in bsync(*flags, "notebooks/mine.toml", cwd=study / "notebooks")
+
+
+def test_parameter_cells_can_be_run_again_in_any_order():
+    injected = "# Parameters\nflag = 'false'"
+    namespace = {"In": ["flag = True", injected, "x = len('a')", injected], "flag": "false"}
+    start("any", namespace)
+    assert namespace["flag"] is False
 
 
 def test_new_refuses_a_folder_that_holds_something(study):

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,7 +20,7 @@ from bsync.publishing import artefacts, notebooks
 from bsync.publishing.paper import compile_paper
 from bsync.publishing.parameters import checked, reject_unknown
 from bsync.publishing.plan import fulfil, is_measurable, open_archive
-from bsync.study import PACKAGE, find_root
+from bsync.study import writable_root
 from bsync.textfiles import suggestion
 
 GENERATED = ("figures", "paper/tables", "paper/numbers")
@@ -30,9 +30,7 @@ class Build:
     """Making one checks every parameter. Nothing runs until `forecast` or `run`."""
 
     def __init__(self, names: Sequence[str], overrides: Mapping[str, Any]) -> None:
-        self.root = find_root()
-        if self.root.is_relative_to(PACKAGE):
-            raise BsyncError("There is no study.toml here. Start a study with `bsync new DIR`.")
+        self.root = writable_root()
         self.archive = open_archive()
         study = self.archive.study
         self.paths = {path.stem: path for path in sorted(self.root.glob("notebooks/*.ipynb"))}
@@ -89,13 +87,15 @@ class Build:
         ]
 
     def forecast(self) -> str:
-        plans = {name: self._plan(name) for name in self.notebooks}
+        with chdir(self.root):
+            plans = {name: self._plan(name) for name in self.notebooks}
         plans["total, shared calls once"] = [run for runs in plans.values() for run in runs]
         return "\n".join(f"{name:25} {self.archive.forecast(runs)}" for name, runs in plans.items())
 
     def run(self, max_cost: float | None = None) -> Path:
-        runs = [run for name in self.notebooks for run in self._plan(name)]
-        fulfil(self.archive, runs, self.max_new_calls, checked(max_cost=max_cost)["max_cost"])
+        with chdir(self.root):  # As the notebooks will, so that a relative path means the same.
+            runs = [run for name in self.notebooks for run in self._plan(name)]
+            fulfil(self.archive, runs, self.max_new_calls, checked(max_cost=max_cost)["max_cost"])
         with self._stage() as stage:
             pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
             try:
@@ -103,7 +103,8 @@ class Build:
                     notice(f"Ran {name}.")
             finally:
                 pool.shutdown(cancel_futures=True)
-            compile_paper(stage, self.listed)
+            executed = self.paths | {path.stem: path for path in stage.glob("notebooks/*")}
+            compile_paper(stage, {name: notebooks.last_run(executed[name]) for name in self.listed})
             self._move_into_place(stage)
         return Path(os.path.relpath(self.root / "paper" / "paper.pdf"))
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 import papermill
@@ -51,9 +51,22 @@ def write(notebook: NotebookNode, path: Path) -> None:
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
 
 
-def defaults(notebook: NotebookNode) -> dict[str, Any]:
-    cells = (cell for cell in notebook.cells if has_tag(cell, "parameters"))
+def defaults(notebook: NotebookNode, tag: str = "parameters") -> dict[str, Any]:
+    cells = (cell for cell in notebook.cells if has_tag(cell, tag))
     return next((declared(cell.source) for cell in cells), {})
+
+
+class LastRun(NamedTuple):
+    """What a saved notebook was executed with, and the part of that which was injected."""
+
+    parameters: dict[str, Any]
+    injected: dict[str, Any]
+
+
+def last_run(path: Path) -> LastRun:
+    notebook = nbformat.read(path, as_version=4)
+    injected = defaults(notebook, INJECTED)
+    return LastRun(defaults(notebook) | injected, injected)
 
 
 def execute(notebook: NotebookNode, parameters: Mapping[str, Any], folder: Path) -> NotebookNode:

@@ -1,20 +1,26 @@
-"""Gathers what the notebooks published into the table of claims, and compiles the paper."""
+"""Gathers what the notebooks published into the paper's summary, and compiles the paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import typst
 
-from bsync.errors import BsyncError
-from bsync.publishing import artefacts
-from bsync.publishing.artefacts import Entry
+from bsync.collecting.models import is_simulated
+from bsync.errors import BsyncError, notice
+from bsync.publishing import artefacts, wording
+from bsync.publishing.artefacts import Entry, short_name
 from bsync.publishing.claims import CLAIMS
+from bsync.publishing.notebooks import LastRun
+from bsync.publishing.parameters import same
 
 SUMMARY = "summary"
+VERDICTS = ("seen", "not seen", "inconclusive", "not measured")
+COUNTS = ("none", "one", "two", "three", "four", "all five")
 
 
-def _gathered(root: Path, notebooks: Sequence[str]) -> dict[str, Entry]:
+def _gathered(root: Path, notebooks: Mapping[str, Any]) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for notebook in notebooks:
         manifest = artefacts.read_manifest(root, notebook)
@@ -24,58 +30,90 @@ def _gathered(root: Path, notebooks: Sequence[str]) -> dict[str, Entry]:
     return entries
 
 
-def _tally(verdicts: pd.Series) -> str:
-    words = ("none", "one", "two", "three", "four", "all five")
-    counts = verdicts.str.partition(" (")[0].value_counts()
-    kinds = [
-        kind for kind in ("seen", "not seen", "inconclusive", "not measured") if kind in counts
-    ]
-    parts = [f"{words[counts[k]]} {'is' if counts[k] == 1 else 'are'} {k}" for k in kinds]
-    tally = f"Of the source's five claims, {_in_prose(parts)}"
-    halves = (verdicts.str.startswith("seen (") & ~verdicts.str.endswith(": seen)")).sum()
-    return f"{tally}; {words[halves]} of those seen holds only in part." if halves else f"{tally}."
-
-
-def _agents(entries: dict[str, Entry]) -> str:
-    """Who answered the calls behind the paper's claims."""
-    claims = (entry for entry in entries.values() if entry["kind"] == "claim")
-    models = dict.fromkeys(origin for claim in claims for origin in claim["origins"])
-    names = [
-        f"simulated agents ({model.partition(':')[2] or 'default settings'})"
-        if model.startswith("simulated:")
-        else artefacts.short_name(model)
-        for model in models
-    ]
-    return f"Our agents are {_in_prose(names)}." if names else ""
-
-
 def _in_prose(parts: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 
 
-def _summarise(root: Path, entries: dict[str, Entry]) -> None:
+def _tally(verdicts: pd.Series) -> str:
+    counts = verdicts.str.partition(" (")[0].value_counts()
+    parts = [
+        f"{COUNTS[counts[kind]]} {'is' if counts[kind] == 1 else 'are'} {kind}"
+        for kind in VERDICTS
+        if kind in counts
+    ]
+    tally = f"Of the source's five claims, {_in_prose(parts)}."
+    for half in verdicts.str.extract(r"as much: (.*)\)")[0].dropna():
+        tally += f" That images homogenize as much as text is {half}."
+    return tally
+
+
+def _about_models(runs: Mapping[str, LastRun], entries: dict[str, Entry]) -> dict[str, str]:
+    """Who answered the calls, and what that limits the paper to."""
+    used = {origin for entry in entries.values() for origin in entry["origins"]}
+    main = [run.parameters["model"] for run in runs.values() if "model" in run.parameters]
+    others = [model for run in runs.values() for model in run.parameters.get("other_models", ())]
+    models = [model for model in dict.fromkeys(main + others) if model in used]
+    if not models:
+        return {}
+    names = [
+        f"simulated ({model.partition(':')[2] or 'default settings'})"
+        if is_simulated(model)
+        else short_name(model)
+        for model in models
+    ]
+    sentences = {"agents": f"Our agents are {_in_prose(names)}.", "scope": wording.scope(models[0])}
+    if held := [short_name(model) for model in models if model.startswith("local:")]:
+        sentences["fixed_format"] = (
+            f"{_in_prose(held)} {'were all' if held[2:] else 'were' if held[1:] else 'was'} held "
+            "to "
+            "a fixed format, choosing only the digits of a list. The source blames a constrained "
+            "format for its most extreme result, and ours may likewise favour repeating numbers "
+            "from the prompt."
+        )
+    return sentences
+
+
+def _about_mixing(runs: Mapping[str, LastRun]) -> dict[str, str]:
+    """Building some notebooks with other parameters leaves the rest as they were."""
+    differing = {
+        name
+        for run in runs.values()
+        for name, value in run.injected.items()
+        if not all(same(value, other.parameters.get(name, value)) for other in runs.values())
+    }
+    if not differing:
+        return {}
+    sentence = (
+        f"This paper mixes notebooks that ran with different values of "
+        f"{_in_prose(sorted(differing))}. Build them all for one that is coherent."
+    )
+    notice(sentence)
+    return {"mixed": sentence}
+
+
+def _summarise(root: Path, runs: Mapping[str, LastRun]) -> None:
+    entries = _gathered(root, runs)
     absent = {"text": "Its notebook is not in this build.", "verdict": "not measured"}
     claims = {text: entries.get(name, absent) for name, text in CLAIMS.items()}
     table = pd.DataFrame(
         [(text, claim["text"], claim["verdict"]) for text, claim in claims.items()],
         columns=["The source's claim", "What we measured", "Verdict"],
     )
-    origins = [origin for claim in claims.values() for origin in claim.get("origins", ())]
-    origins = list(dict.fromkeys(origins))
-    stamp = artefacts.stamp(origins) or "nothing measured"
+    origins = list(dict.fromkeys(o for claim in claims.values() for o in claim.get("origins", ())))
+    stamped = {"stamp": artefacts.stamp(origins) or "nothing measured", "origins": origins}
     caption = "The source's five claims, each judged in the models that we ran and in no other."
-    stamped = {"caption": caption, "stamp": stamp, "origins": origins}
-    summary = {"claims": {"kind": "table", **stamped}}
-    for name, text in (("claims_tally", _tally(table["Verdict"])), ("agents", _agents(entries))):
-        summary[name] = {"kind": "sentence", "text": text, **stamped, "caption": ""}
+    summary = {"claims": {"kind": "table", "caption": caption, **stamped}}
+    sentences = {"claims_tally": _tally(table["Verdict"])}
+    for name, text in (sentences | _about_models(runs, entries) | _about_mixing(runs)).items():
+        summary[name] = {"kind": "sentence", "text": text, **stamped}
     artefacts.write_table(root, "claims", artefacts.table_content(table), summary["claims"])
     artefacts.write_manifest(root, SUMMARY, summary)
 
 
-def compile_paper(root: Path, notebooks: Sequence[str]) -> None:
+def compile_paper(root: Path, runs: Mapping[str, LastRun]) -> None:
     """The paper includes those of the notebooks that have published something."""
-    included = [name for name in notebooks if artefacts.read_manifest(root, name)]
-    _summarise(root, _gathered(root, included))
+    included = {name: run for name, run in runs.items() if artefacts.read_manifest(root, name)}
+    _summarise(root, included)
     sections = [name for name in included if (root / f"paper/sections/{name}.typ").is_file()]
     contents = {"manifests": [*included, SUMMARY], "sections": sections}
     artefacts.write_json(artefacts.manifest_path(root, "contents"), contents)

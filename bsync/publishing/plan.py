@@ -1,18 +1,22 @@
 """The runs that notebooks declare, and the one place where they may be recorded."""
 
+from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 from bsync.collecting.archive import Archive
 from bsync.collecting.budget import Budget
 from bsync.collecting.design import Run
 from bsync.collecting.models import can_see, is_simulated
 from bsync.collecting.recording import Recording
-from bsync.errors import BsyncError
-from bsync.study import Study, find_root, read_study
+from bsync.errors import BsyncError, notice
+from bsync.study import Study, find_root, read_study, writable_root
 
 
 def open_archive() -> Archive:
-    return Archive(find_root() / "data" / "runs", read_study())
+    if not Path.cwd().is_relative_to(root := find_root()):
+        notice(f"There is no study.toml here or above, so the study in {root} is used.")
+    return Archive(root / "data" / "runs", read_study())
 
 
 def is_measurable(run: Run, study: Study) -> bool:
@@ -27,12 +31,17 @@ def fulfil(
 ) -> None:
     """Make the calls that the runs lack, if that is allowed. It never falls back to simulation."""
     runs = [run for run in runs if is_measurable(run, archive.study)]
-    if not max_new_calls and (missing := archive.forecast(runs)).calls:
-        raise BsyncError(
-            f"{missing.calls:,} calls are missing from data/runs. Recording them takes {missing}. "
-            "To allow that, with room for replies that are asked again, add "
-            f"-p max_new_calls {missing.calls * 11 // 10 + 2}"
-        )
+    recorded = [run for run in runs if not is_simulated(run.experiment.model)]
+    if lacking := Counter(job.transcript.experiment.model for job in archive.open_jobs(recorded)):
+        writable_root()
+        if not max_new_calls:
+            missing, by_model = lacking.total(), (f"{n:,} of {m}" for m, n in lacking.items())
+            raise BsyncError(
+                f"{missing:,} calls are missing from data/runs: {', '.join(by_model)}. That means "
+                f"{archive.forecast(recorded)}. To allow them, with room for replies that are "
+                "asked "
+                f"again, add -p max_new_calls {missing * 11 // 10 + 2}"
+            )
     archive.collect(runs, Budget(max_new_calls, max_cost, calls_option="max_new_calls"))
     for run in runs:
         if run.experiment.open_text:

@@ -114,6 +114,11 @@ def say_of_null(caf: Estimate, null: Estimate) -> str:
     return f"CAF is {caf}, where agents who hear nothing would score {null}. {against}"
 
 
+def divergence_named(divergence: str) -> str:
+    """For a caption over both our values and the source's."""
+    return "JSD" if divergence == "jsd" else f"{divergence.upper()} (published values are JSD)"
+
+
 def scope(model: str) -> str:
     """What a model's results can say about the source's."""
     kind, _, name = model.partition(":")
@@ -124,10 +129,8 @@ def scope(model: str) -> str:
         )
     if kind == "local":
         return (
-            f"{short_name(model)} is not GPT-4o. It ran locally, held to a fixed format in which "
-            "it "
-            "only fills in digits, so its results test the method and cannot confirm or refute "
-            "what the source saw in a frontier model."
+            f"{short_name(model)} is not GPT-4o. Its results test the method, and can neither "
+            "confirm nor refute what the source saw in a frontier model."
         )
     return (
         f"The source does not give its prompts, and its version of GPT-4o is retired, so results "

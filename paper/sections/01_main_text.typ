@@ -2,7 +2,7 @@
 
 == Text
 
-@table_one repeats the source's main experiment. Its CAF divides by a baseline called C1: a smaller group that never communicates. @source_statistics adds the tests that the source reports.
+@table_one repeats the source's main experiment. Its CAF divides by the baseline C1. @source_statistics adds the tests that the source reports.
 
 #tab("table_one")
 #tab("source_statistics")

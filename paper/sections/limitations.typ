@@ -2,7 +2,7 @@
 
 = Limitations
 
-*Our agents are not the source's.* #if-has("scope") #if-has("fixed_format") A small model can show that the protocol runs end to end, that CAF's null differs from 1 on real replies, and that the controls separate self-anchoring from following. It cannot show how strongly a large model follows its peers, whether size reverses that, or whether a large model weighs arguments where a small one repeats numbers. #if has("sensitivity") [@sensitivity shows how much of our agents' diversity is a difference of viewpoint at all.] A claim that is not seen here may well hold for GPT-4o.
+*Our agents are not the source's.* #if-has("scope") #if has("fixed_format") [#result("fixed_format") A small model can show that the protocol runs end to end, where CAF's null lies on real replies, and that the controls separate self-anchoring from following. It cannot show how strongly a large model follows its peers, whether size reverses that, or whether a large model weighs arguments where a small one repeats numbers.] #if has("sensitivity") [@sensitivity shows how much of our agents' diversity is a difference of viewpoint at all.] A claim that is not seen here may well hold for GPT-4o.
 
 *The null does not refute the source.* It shows that CAF below 1 is no evidence by itself. It does not show that GPT-4o ignores its peers, and it explains neither the source's reversal in small groups nor its collapse under a continuous message.
 
