@@ -15,7 +15,8 @@
 }
 
 #let fig(name) = [
-  #figure(image("../figures/" + name + ".pdf"), caption: captioned(name)) #label(name)
+  #figure(image("../figures/" + name + ".pdf"), caption: captioned(name), placement: auto)
+  #label(name)
 ]
 
 #let tab(name, columns: auto) = {

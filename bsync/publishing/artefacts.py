@@ -87,11 +87,18 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_text(path, "{\n" + ",\n".join(lines) + "\n}")
 
 
+def _latex_columns(content: Entry) -> str:
+    """Columns of long text wrap, and share a width by how much they hold."""
+    longest = (max(map(len, column)) for column in zip(*content["rows"], strict=True))
+    weights = [wraps * size**0.7 for wraps, size in zip(content["wraps"], longest, strict=True)]
+    room = 0.66 if sum(content["wraps"]) > 1 else 0.4
+    return "".join(f"p{{{room * w / sum(weights):.2f}\\linewidth}}" if w else "l" for w in weights)
+
+
 def write_table(root: Path, name: str, content: Entry, entry: Entry) -> None:
     json_file, latex_file = (root / pattern.format(name) for pattern in FILES["table"])
     write_json(json_file, content)
-    share = 0.62 / max(1, sum(content["wraps"]))
-    columns = "".join(f"p{{{share:.2f}\\linewidth}}" if w else "l" for w in content["wraps"])
+    columns = _latex_columns(content)
     header, *rows = (
         " & ".join(map(latex, row)) + r" \\" for row in (content["columns"], *content["rows"])
     )
