@@ -31,7 +31,9 @@ class Forecast:
     def __str__(self) -> str:
         if not self.calls:
             return "0 new calls"
-        cost = "unknown (no prices set)" if self.cost is None else f"about {self.cost:,.4g}"
+        cost = "unknown (no prices set)" if self.cost is None else "nothing"
+        if self.cost:
+            cost = f"about {self.cost:,.2f}" if self.cost >= 1 else f"about {self.cost:.4g}"
         return (
             f"{self.calls:,} new calls, about {self.tokens_in:,} tokens in and "
             f"{self.tokens_out:,} out, cost {cost}"
