@@ -62,7 +62,7 @@ def printed(path):
 @pytest.mark.parametrize("path", NOTEBOOKS[:-1], ids=lambda path: path.stem)
 def test_committed_notebooks_show_current_outputs(rebuilt, path):
     assert printed(path) == printed(rebuilt / "notebooks" / path.name) != []
-    assert not re.search(r"/tmp/|/home/|/root/|site-packages", "".join(printed(path)))
+    assert not re.search(r"/(tmp|home|root)/|site-packages", "".join(printed(path)))
 
 
 def test_a_second_build_changes_no_byte(rebuilt):
