@@ -97,14 +97,12 @@ def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
         provenance="imported",
         verdict=[],
         notes=[*log.notes, *_design_notes(log, panel, options)],
-        warnings=log.warnings + panel.warnings(),
-        convergence={arm: panel.convergence(arm) for arm in log.arms},
-        by_round={arm: panel.by_round(panel.pairwise(arm)) for arm in log.arms},
-        message_rounds=list(panel.schedule),
+        warnings=list(log.warnings),
         divergence=divergence,
         arms={arm: replies | kept_by_arm.get(arm, {}) for arm, replies in log.counts.items()},
         frame=log.frame,
     )
+    result.add_rounds(panel, list(log.arms))
     converged = [
         wording.within(f"In {arm}", wording.say("convergence", e))
         for arm, e in result.convergence.items()
@@ -230,5 +228,5 @@ def _design_notes(log: Log, panel: Panel, options: Options) -> list[str]:
     if options.cluster:
         notes.append(f"Intervals and N count each {'/'.join(options.cluster)} as one unit.")
     if all(block.x.shape[2] == 2 for block in panel.blocks[log.arms[0]]):
-        notes.append("Two agents that copy each other merely swap, which diversity cannot see.")
+        notes.append(wording.PAIRS_SWAP)
     return notes

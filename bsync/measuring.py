@@ -158,10 +158,7 @@ def _add_dialogue(result: Result, panel: Panel) -> None:
         result.comparisons[name] = found
         if treatment == "sync":
             result.verdict.append(f"Unadjusted: {wording.say(name, found['diversity'])}")
-    result.convergence = {arm: panel.convergence(arm) for arm in panel.arms}
-    result.by_round = {arm: panel.by_round(panel.pairwise(arm)) for arm in panel.arms}
-    result.message_rounds = list(panel.schedule)
-    result.warnings = panel.warnings()
+    result.add_rounds(panel, panel.arms)
     for arm, kept in panel.counts()[["agents_kept", "repetitions_kept"]].to_dict("index").items():
         result.arms[arm] |= kept
 
@@ -196,5 +193,5 @@ def _design_notes(recording: Recording) -> list[str]:
     if experiment.agents > len(experiment.task.personas):
         notes.append("There are more agents than personas, so some agents share one.")
     if experiment.agents == 2:
-        notes.append("Two agents that copy each other merely swap, which diversity cannot see.")
+        notes.append(wording.PAIRS_SWAP)
     return notes

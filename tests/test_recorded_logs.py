@@ -10,7 +10,7 @@ from studies import ROOT, run
 
 from bsync.collecting.design import Experiment
 from bsync.collecting.log import CallLog
-from bsync.collecting.prompts import Shown, build_request
+from bsync.collecting.prompts import build_request
 from bsync.collecting.tasks import load_task
 
 RUNS = ROOT / "data" / "runs"
@@ -38,8 +38,7 @@ def first_prompt(name):
     experiment = experiment_of(name)
     # The first with a message, unless the log holds only nosync's calls.
     call = min(CallLog(experiment, RUNS), key=lambda call: call.w is None)
-    shown = Shown(*(getattr(call, field) for field in Shown.__dataclass_fields__))
-    return call, build_request(experiment, call.slot, shown, call.seed)
+    return call, build_request(experiment, call.slot, call.shown, call.seed)
 
 
 def test_every_log_is_pinned_and_described():

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from bsync.collecting import sight
 from bsync.collecting.answers import read_answer
 from bsync.collecting.budget import Budget
-from bsync.collecting.design import Slot
+from bsync.collecting.design import PROBE_ARMS, Slot
 from bsync.collecting.log import Call
 from bsync.collecting.models.base import Model, Reply, Request
 from bsync.collecting.prompts import Shown, build_request
@@ -71,7 +71,7 @@ class Collector:
         """Long chains start first, and calls with one prompt stay together, to share a batch."""
         arm, rep, round, agent = job.slot
         depth = 0 if job in self.waiting_for else ROUNDS
-        if arm not in ("nosync", "probe", "followup"):
+        if arm not in ("nosync", *PROBE_ARMS):
             depth = job.transcript.experiment.messages.get(round, depth)
         priority = (self.ranks[job.transcript], depth, arm, rep, agent, round)
         heapq.heappush(self.ready, (priority, job))

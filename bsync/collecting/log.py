@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from bsync.collecting.design import Experiment, Slot
-from bsync.collecting.prompts import TEMPLATES
+from bsync.collecting.prompts import TEMPLATES, Shown
 from bsync.errors import BsyncError, notice
 from bsync.textfiles import explain
 
@@ -52,6 +52,10 @@ class Call:
     @property
     def slot(self) -> Slot:
         return Slot(self.arm, self.rep, self.round, self.agent)
+
+    @property
+    def shown(self) -> Shown:
+        return Shown(*(getattr(self, name) for name in Shown.__dataclass_fields__))
 
 
 _CALL = TypeAdapter(Call)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import betaincinv
 
-from bsync.collecting.design import PROBE_WEIGHT, Experiment, Slot, uniform
+from bsync.collecting.design import PROBE_ARMS, PROBE_WEIGHT, Experiment, Slot, uniform
 from bsync.collecting.log import Call, CallLog
 from bsync.collecting.prompts import Shown, Vector, as_shown, aside_for
 
@@ -32,7 +32,7 @@ class Transcript:
     def read_back_weights(self) -> None:
         messages = self.experiment.messages
         for call in self.log:
-            if call.w is not None and call.arm not in ("probe", "followup"):
+            if call.w is not None and call.arm not in PROBE_ARMS:
                 self._weights[call.rep, messages[call.round], call.agent] = call.w
 
     def home(self, slot: Slot) -> "Transcript":

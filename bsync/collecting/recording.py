@@ -9,8 +9,9 @@ import pandas as pd
 from bsync.collecting.design import DIALOGUE_ARMS, PROBES_PER_AGENT, Run, Slot
 from bsync.collecting.embeddings import DIMENSIONS, embed
 from bsync.collecting.log import Call
-from bsync.collecting.prompts import Shown, build_request
+from bsync.collecting.prompts import build_request
 from bsync.collecting.protocol import Transcript
+from bsync.collecting.tasks import FRAME_COLUMNS
 
 COPY_TOLERANCE = 1e-6
 COUNTED = ("valid", "missing", "blocked", "asked_again", "shown", "copied")
@@ -45,7 +46,7 @@ class Recording:
                 (arm, rep, t, agent, weight(rep, messages[t], agent) if t in messages else np.nan)
                 for arm, (_, rep, t, agent) in cells
             ],
-            columns=["condition", "rep", "round", "agent", "w"],
+            columns=list(FRAME_COLUMNS),
         )
         if self.experiment.open_text:
             answers = (self.transcript.answer(slot) for _, slot in cells)
@@ -102,8 +103,7 @@ class Recording:
         call = next((call for call in answers if call and call.w is not None), None)
         if call is None:
             return "No call with a message was answered."
-        shown = Shown(*(getattr(call, name) for name in Shown.__dataclass_fields__))
-        request = build_request(self.experiment, call.slot, shown, call.seed)
+        request = build_request(self.experiment, call.slot, call.shown, call.seed)
         picture = "[the picture]\n" if request.image else ""
         return (
             f"SYSTEM\n{request.system}\n\nUSER\n{picture}{request.user}\n\n"

@@ -14,12 +14,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bsync.collecting.design import Run
-from bsync.collecting.models import is_simulated
 from bsync.errors import BsyncError, notice
 from bsync.publishing import artefacts, notebooks
 from bsync.publishing.paper import compile_paper
 from bsync.publishing.parameters import checked, reject_unknown
-from bsync.publishing.plan import fulfil, is_measurable, open_archive
+from bsync.publishing.plan import fulfil, needing_calls, open_archive
 from bsync.study import writable_root
 from bsync.textfiles import suggestion
 
@@ -80,11 +79,7 @@ class Build:
         except Exception as error:
             cause = error if isinstance(error, BsyncError) else repr(error)
             raise BsyncError(f"{name} cannot be planned: {cause}") from None
-        return [
-            run
-            for run in runs
-            if is_measurable(run, self.archive.study) and not is_simulated(run.experiment.model)
-        ]
+        return needing_calls(runs, self.archive.study)
 
     def forecast(self) -> str:
         with chdir(self.root):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 
 from bsync.collecting.models import checked_model_name
 from bsync.errors import BsyncError
+from bsync.schedules import SCHEDULES
 from bsync.textfiles import explain, suggestion
 
 
@@ -60,7 +61,7 @@ def several(kind: Any, least: int = 1) -> Any:
 
 MODEL = Annotated[str, AfterValidator(checked_model_name)]
 WEIGHT: Any = real(ge=0, le=1) | tuple[real(gt=0), real(gt=0)]  # type: ignore[misc]
-SCHEDULE = Literal["windowed", "toggled", "continuous"]
+SCHEDULE: Any = Literal[*SCHEDULES]
 
 # A parameter that is not listed here must have the type of its default.
 TYPES: dict[str, Any] = {

@@ -26,12 +26,17 @@ def is_measurable(run: Run, study: Study) -> bool:
     return not (run.experiment.open_text and is_simulated(model))
 
 
+def needing_calls(runs: Iterable[Run], study: Study) -> list[Run]:
+    """The runs that a real model answers, and so that have a log."""
+    return [r for r in runs if is_measurable(r, study) and not is_simulated(r.experiment.model)]
+
+
 def fulfil(
     archive: Archive, runs: Iterable[Run], max_new_calls: int, max_cost: float | None = None
 ) -> None:
     """Make the calls that the runs lack, if that is allowed. It never falls back to simulation."""
     runs = [run for run in runs if is_measurable(run, archive.study)]
-    recorded = [run for run in runs if not is_simulated(run.experiment.model)]
+    recorded = needing_calls(runs, archive.study)
     if lacking := Counter(job.transcript.experiment.model for job in archive.open_jobs(recorded)):
         writable_root()
         if not max_new_calls:
@@ -39,8 +44,7 @@ def fulfil(
             raise BsyncError(
                 f"{missing:,} calls are missing from data/runs: {', '.join(by_model)}. That means "
                 f"{archive.forecast(recorded)}. To allow them, with room for replies that are "
-                "asked "
-                f"again, add -p max_new_calls {missing * 11 // 10 + 2}"
+                f"asked again, add -p max_new_calls {missing * 11 // 10 + 2}"
             )
     archive.collect(runs, Budget(max_new_calls, max_cost, calls_option="max_new_calls"))
     for run in runs:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import pandas as pd
 
 from bsync.analysis.estimates import Estimate, reps_for_precision
+from bsync.analysis.panel import Panel
 from bsync.errors import BsyncError
 from bsync.publishing import escaping
 
@@ -59,6 +60,13 @@ class Result:
     calls_per_rep: dict[str, int] = field(default_factory=dict)
     example: str | None = None
     frame: pd.DataFrame | None = None
+
+    def add_rounds(self, panel: Panel, arms: list[str]) -> None:
+        """What any dialogue shows of each arm by itself, whoever collected it."""
+        self.convergence = {arm: panel.convergence(arm) for arm in arms}
+        self.by_round = {arm: panel.by_round(panel.pairwise(arm)) for arm in arms}
+        self.message_rounds = list(panel.schedule)
+        self.warnings += panel.warnings()
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: _plain(value) for name, value in vars(self).items() if name != "frame"}

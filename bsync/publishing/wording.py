@@ -80,6 +80,7 @@ FINDINGS = {
 }
 
 AGREEMENT_IS_NOT_HARM = "Agreement is not harm: accuracy was not measured."
+PAIRS_SWAP = "Two agents that copy each other merely swap, which diversity cannot see."
 PROBE_CAVEAT = "The probe shows random vectors, which a model may trust less than real peers."
 
 
