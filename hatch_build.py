@@ -12,5 +12,5 @@ class CarryTheCompendium(BuildHookInterface):
         if version == "editable":
             return
         root = Path(self.root)
-        for file in run_path(str(root / "bsync/contents.py"))["compendium_files"](root):
+        for file in run_path(str(root / "bsync/study/contents.py"))["compendium_files"](root):
             build_data["force_include"][str(root / file)] = f"bsync/compendium/{file.as_posix()}"

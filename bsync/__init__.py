@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 from bsync.errors import BsyncError, InvalidReply
 
 if TYPE_CHECKING:
-    from bsync.analysing import analyse
     from bsync.analysis.divergence import jsd
-    from bsync.measuring import measure
-    from bsync.recording.replies import parse_reply
+    from bsync.reading.replies import parse_reply
+    from bsync.tools.analyse import analyse
+    from bsync.tools.measure import measure
 
 __all__ = ["BsyncError", "InvalidReply", "analyse", "jsd", "measure", "parse_reply"]
 
 _HOMES = {
-    "analyse": "bsync.analysing",
+    "analyse": "bsync.tools.analyse",
     "jsd": "bsync.analysis.divergence",
-    "measure": "bsync.measuring",
-    "parse_reply": "bsync.recording.replies",
+    "measure": "bsync.tools.measure",
+    "parse_reply": "bsync.reading.replies",
 }
 
 

@@ -1,3 +1,3 @@
-from bsync.cli import main
+from bsync.tools.cli import main
 
 main(prog_name="bsync")

@@ -10,8 +10,8 @@ from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, QUESTION_ARMS
 from bsync.experiment.design import Experiment, Run
 from bsync.experiment.tasks import Task
-from bsync.recording.taskfiles import load_message, load_questions, load_task
-from bsync.study import read_study
+from bsync.reading.taskfiles import load_message, load_questions, load_task
+from bsync.study.root import read_study
 
 
 def _with_files_read(settings: dict[str, Any], task: Task | None = None) -> dict[str, Any]:

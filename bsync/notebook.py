@@ -13,7 +13,6 @@ from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, THREE_ARMS
 from bsync.experiment.design import Run
 from bsync.observed import Observed, estimates
-from bsync.parameters import TYPES, catch_misspelt, checked, declared, reject_unknown
 from bsync.publishing import charts, plots
 from bsync.publishing.answer_wording import amount, signed
 from bsync.publishing.artefacts import PUBLISHED, by_short_name, short_name
@@ -43,7 +42,8 @@ from bsync.publishing.wording import (
 )
 from bsync.recording.plan import fulfil, is_measurable, open_archive
 from bsync.recording.recorded import Recording
-from bsync.study import find_root
+from bsync.study.parameters import TYPES, catch_misspelt, checked, declared, reject_unknown
+from bsync.study.root import find_root
 
 __all__ = [
     "FOUR_ARMS",

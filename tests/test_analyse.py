@@ -15,9 +15,9 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 import bsync
-from bsync.cli import main
 from bsync.publishing.escaping import write_csv
 from bsync.publishing.wording import FINDINGS
+from bsync.tools.cli import main
 
 CASES = Path(__file__).parent / "cases"
 KNOWN = CASES / "known-truth.csv"

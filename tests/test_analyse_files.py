@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import bsync
 from bsync import BsyncError
-from bsync.cli import main
-from bsync.importing import files, table
+from bsync.reading.logs import files, table
+from bsync.tools.cli import main
 
 KEYS = ["condition", "rep", "round", "agent"]
 CATEGORIES = ["très_bien", "fair", "poor"]

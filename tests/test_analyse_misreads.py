@@ -12,7 +12,7 @@ from scipy import stats
 
 import bsync
 from bsync import BsyncError
-from bsync.cli import main
+from bsync.tools.cli import main
 
 LOGS = Path(__file__).parent / "cases" / "logs"
 SN, DA = "--treatment sync --control nosync", "--treatment debate --control alone"

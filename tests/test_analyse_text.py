@@ -7,8 +7,8 @@ import pytest
 
 import bsync
 from bsync import BsyncError
-from bsync.importing.cells import label
-from bsync.importing.stated import stated_answer
+from bsync.reading.logs.cells import label
+from bsync.reading.stated import stated_answer
 
 STATED = {
     "B": [

@@ -9,7 +9,7 @@ import pytest
 
 import bsync
 from bsync import BsyncError
-from bsync.importing import files
+from bsync.reading.logs import files
 
 FRAMEWORKS = Path(__file__).parent / "cases" / "frameworks"
 FORMS = ["autogen-result", "autogen-state"]

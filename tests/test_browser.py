@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from bsync.publishing import notebooks
+from bsync.study import notebooks
 
 pytestmark = pytest.mark.browser
 

@@ -63,7 +63,7 @@ def test_measure_succeeds_whatever_is_saved_in_the_template(study, saved, monkey
         saved if saved == "{" else nbformat.writes(nbformat.v4.new_notebook(cells=[cell]))
     )
     monkeypatch.chdir(study)
-    monkeypatch.setattr("bsync.publishing.report.shipped_compendium", lambda: study)
+    monkeypatch.setattr("bsync.tools.report.shipped_compendium", lambda: study)
     result = measure("simulated:peer=0.5", reps=5, probe_only=True, out="out")
     assert result.verdict[0] in (study / "out/report.html").read_text()
     assert (study / "out/result.json").exists()

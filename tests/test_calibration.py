@@ -26,15 +26,15 @@ from bsync.calibration.simulation import (
     priors,
     simulate,
 )
+from bsync.calls.backends.base import Reply
+from bsync.calls.backends.simulated import SimulatedModel
+from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS
 from bsync.experiment.design import Experiment, Slot
+from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.backends.base import Reply
-from bsync.recording.backends.simulated import SimulatedModel
-from bsync.recording.budget import Budget
 from bsync.recording.recorded import Recording
-from bsync.recording.taskfiles import load_task
-from bsync.study import Study
+from bsync.study.root import Study
 
 AGENTS = Linear(0.4, 0.3, tau=12, spread=0.8)
 rng_of = np.random.default_rng

@@ -65,7 +65,7 @@ def cluster(tmp_path):
 def test_the_frame_is_the_same_and_each_worker_loads_once(
     cluster, without_a_cluster, tmp_path, monkeypatch
 ):
-    engine = "__import__('importlib').import_module('bsync.recording.backends.engine')"
+    engine = "__import__('importlib').import_module('bsync.calls.backends.engine')"
     cluster.run(
         exec, f"from unittest.mock import Mock; e = {engine}; e.Engine = Mock(wraps=e.Engine)"
     )

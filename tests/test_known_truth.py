@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bsync.analysis.panel import Panel
-from bsync.schedules import SCHEDULES
+from bsync.experiment.schedules import SCHEDULES
 
 CASES = Path(__file__).parent / "cases"
 TRUTH = json.loads((CASES / "known-truth.json").read_text())

@@ -10,13 +10,13 @@ from studies import ROOT, run, snapshot
 from test_recorded_logs import PINNED, RUNS, first_prompt, read
 
 import bsync
+from bsync.calls.backends.checkpoint import Checkpoint
+from bsync.calls.backends.engine import Engine, load
 from bsync.experiment.design import Experiment, Slot
 from bsync.experiment.prompts import build_request
 from bsync.experiment.protocol import Shown
-from bsync.recording.backends.checkpoint import Checkpoint
-from bsync.recording.backends.engine import Engine, load
+from bsync.reading.taskfiles import load_task
 from bsync.recording.embeddings import embed, encode
-from bsync.recording.taskfiles import load_task
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OWN, NEIGHBOR = (0.31, 0.12, 0.2, 0.22, 0.15), (0.05, 0.6, 0.1, 0.2, 0.05)

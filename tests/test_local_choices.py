@@ -13,13 +13,13 @@ import transformers
 from studies import ROOT
 
 import bsync
+from bsync.calls.backends import engine
+from bsync.calls.backends.engine import Engine, load
+from bsync.calls.backends.local import LocalModel
+from bsync.calls.backends.tree import PrefixTree
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
-from bsync.recording.backends import engine
-from bsync.recording.backends.engine import Engine, load
-from bsync.recording.backends.local import LocalModel
-from bsync.recording.backends.tree import PrefixTree
-from bsync.recording.taskfiles import load_task
+from bsync.reading.taskfiles import load_task
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"

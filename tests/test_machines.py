@@ -14,8 +14,8 @@ from studies import ROOT, list_notebooks, snapshot
 
 import bsync
 from bsync.errors import BsyncError
-from bsync.publishing.build import Build
-from bsync.publishing.staging import replace_together, stage_in
+from bsync.study.build import Build
+from bsync.study.staging import replace_together, stage_in
 
 SIMULATED = "simulated:self=0.3,peer=0.2"
 

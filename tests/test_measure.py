@@ -165,7 +165,7 @@ def test_the_report_is_self_contained_and_keeps_names_and_replies_as_text(tmp_pa
 
 
 def test_json_is_all_that_standard_output_holds(tmp_path, capsys):
-    from bsync.cli import main
+    from bsync.tools.cli import main
 
     main(["measure", "simulated:peer=0.4", "--json", "--out", "out"], standalone_mode=False)
     found = json.loads(capsys.readouterr().out)

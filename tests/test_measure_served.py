@@ -16,8 +16,8 @@ from loopback import BLOCKED, Agents, Loopback, Script, completion, error
 from nbclient import NotebookClient
 
 import bsync
-from bsync.cli import main
-from bsync.recording.backends import pacing
+from bsync.calls.backends import pacing
+from bsync.tools.cli import main
 
 MODEL = "compatible:agents"
 KEY = "sk-loopback-0123456789"
@@ -124,7 +124,7 @@ def test_a_stopped_run_resumes_and_repeats_only_the_calls_in_flight(stop):
         # A test run in the background hands down an ignored SIGINT.
         code = (
             "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-            "from bsync.cli import main; main()"
+            "from bsync.tools.cli import main; main()"
         )
         process = subprocess.Popen([sys.executable, "-c", code, *arguments], stderr=subprocess.PIPE)
         try:

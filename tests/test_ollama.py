@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 from ollama_server import MODEL, NAME, TASK, ollama_server
 
-from bsync.cli import main
+from bsync.tools.cli import main
 
 pytestmark = pytest.mark.ollama
 

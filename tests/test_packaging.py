@@ -80,7 +80,7 @@ def test_the_public_functions_load_neither_torch_nor_a_plotting_library(tmp_path
 def test_a_missing_extra_gives_the_install_command(tmp_path, module, setting, extra):
     (tmp_path / "study.toml").write_text(f"[models.'local:some/model']\n{setting}")
     code = (
-        f"import sys; sys.modules['{module}'] = None; from bsync.cli import main; "
+        f"import sys; sys.modules['{module}'] = None; from bsync.tools.cli import main; "
         "main(['measure', 'local:some/model'])"
     )
     done = python(code, tmp_path)

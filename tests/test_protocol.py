@@ -8,19 +8,19 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bsync import BsyncError
+from bsync.calls.backends.base import Model, Reply
+from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS
 from bsync.experiment.design import Experiment
 from bsync.experiment.kinds import as_shown
 from bsync.experiment.prompts import message_text
 from bsync.experiment.protocol import Shown, aside_for
+from bsync.experiment.schedules import SCHEDULES
+from bsync.experiment.settings import RequestSettings
+from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.backends.base import Model, Reply
-from bsync.recording.budget import Budget
 from bsync.recording.recorded import Recording
-from bsync.recording.taskfiles import load_task
-from bsync.schedules import SCHEDULES
-from bsync.settings import RequestSettings
-from bsync.study import Study
+from bsync.study.root import Study
 
 DIALOGUE_ARMS = (*FOUR_ARMS, "irrelevant")
 TEXT = Experiment("compatible:scripted", load_task("stereotypes"))

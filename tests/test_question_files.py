@@ -6,9 +6,9 @@ import pytest
 from studies import ROOT
 
 from bsync import BsyncError, InvalidReply
-from bsync.recording.letters import read_letter
-from bsync.recording.questionfiles import read_questions
-from bsync.recording.taskfiles import load_questions, load_task
+from bsync.reading.letters import read_letter
+from bsync.reading.questionfiles import read_questions
+from bsync.reading.taskfiles import load_questions, load_task
 
 TEXTS = ["Which planet is closest to the Sun?", 'What\'s "2 + 1", in a café?']
 CHOICES = [["Venus", "Mercury", "None", "It's; far, out"], ["3", "1", "2", "0"]]

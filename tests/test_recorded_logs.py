@@ -14,8 +14,8 @@ import bsync
 from bsync.experiment.arms import ARMS
 from bsync.experiment.design import Experiment
 from bsync.experiment.prompts import build_request
+from bsync.reading.taskfiles import load_questions, load_task
 from bsync.recording.log import CallLog
-from bsync.recording.taskfiles import load_questions, load_task
 
 RUNS = ROOT / "data" / "runs"
 PINNED = json.loads((ROOT / "tests" / "cases" / "recorded-logs.json").read_bytes())

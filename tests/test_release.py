@@ -99,7 +99,7 @@ def test_measure_and_analyse_take_every_keyword_with_its_old_meaning():
 
 
 def test_no_flag_is_removed():
-    from bsync.cli import main
+    from bsync.tools.cli import main
 
     for name, flags in INTERFACE["flags"].items():
         assert set(flags) <= {flag for p in main.commands[name].params for flag in p.opts}, name

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bsync.errors import InvalidReply
-from bsync.recording.replies import parse_reply
+from bsync.reading.replies import parse_reply
 
 FIVE = ["neutral", "biased_female", "biased_male", "stereotype_avoidant", "stereotype_reinforcing"]
 LINES = (Path(__file__).parent / "cases" / "replies.jsonl").read_text("utf-8").splitlines()

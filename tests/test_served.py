@@ -17,15 +17,15 @@ import pytest
 from loopback import Agents, Loopback, Response, Script, completion, error
 from PIL import Image
 
+from bsync.calls.backends import open_model, pacing, served
+from bsync.calls.backends.base import chat
+from bsync.calls.backends.endpoint import Endpoint
+from bsync.calls.backends.outcomes import retry_after
+from bsync.calls.backends.providers import PROVIDERS
+from bsync.calls.readers import read_answer
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
-from bsync.recording.answers import read_answer
-from bsync.recording.backends import open_model, pacing, served
-from bsync.recording.backends.base import chat
-from bsync.recording.backends.endpoint import Endpoint
-from bsync.recording.backends.outcomes import retry_after
-from bsync.recording.backends.providers import PROVIDERS
-from bsync.study import ModelSettings
+from bsync.study.root import ModelSettings
 
 LINES = (Path(__file__).parent / "cases" / "http.jsonl").read_text("utf-8").splitlines()
 CASES = {case["id"]: case for case in map(json.loads, LINES)}
@@ -488,5 +488,5 @@ def test_lone_surrogates_are_replaced():
 
 
 def test_reading_logs_does_not_import_the_client():
-    code = "import sys, bsync.recording.backends; sys.exit('openai' in sys.modules)"
+    code = "import sys, bsync.calls.backends; sys.exit('openai' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -12,9 +12,9 @@ from loopback import BLOCKED, Agents, Loopback, Response, Script, completion, er
 from studies import ROOT
 
 import bsync
-from bsync.cli import main
 from bsync.experiment.arms import FOUR_ARMS, QUESTION_ARMS
 from bsync.notebook import collect, experiment
+from bsync.tools.cli import main
 
 MODEL, OTHER = "compatible:a", "compatible:b"
 FOLLOWERS, BLANK = Agents(own=0.3, peer=0.4), completion("")
@@ -80,7 +80,7 @@ def test_open_text_without_torch_is_found_before_the_first_call(tables, monkeypa
 def test_what_a_later_model_lacks_stops_the_first_one(tables, monkeypatch, later, words):
     monkeypatch.delenv("DEEPSEEK_API_KEY", raising=False)
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "bsync.recording.backends.checkpoint", raising=False)
+    monkeypatch.delitem(sys.modules, "bsync.calls.backends.checkpoint", raising=False)
     with Loopback(voters) as server:
         tables(f"base_url = '{server.url}'")
         plan = {name: experiment(name).run(["nosync"], 1) for name in (MODEL, later)}

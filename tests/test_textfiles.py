@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bsync import BsyncError
-from bsync.textfiles import read_text
+from bsync.reading.textfiles import read_text
 
 WIDE = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 SHORT = ["é", "café", "“hi”", "a\xa0=\xa01\n", "a,b\nné,1\n", 'x = "Größe – 5 €"\n', "%$#@ é\n", ""]

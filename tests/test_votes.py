@@ -12,7 +12,7 @@ from bsync.analysis import intervals, permutation
 from bsync.analysis.estimates import Estimate
 from bsync.analysis.votes import Votes, follows_peers, pressure_curve, pressure_rise
 from bsync.errors import BsyncError
-from bsync.result import Result
+from bsync.tools.result import Result
 
 
 def frame(truth="A", start=0, names="vwxyz", **arms):

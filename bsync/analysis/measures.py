@@ -12,7 +12,7 @@ import numpy as np
 
 from bsync.analysis.divergence import Distance, jensen_shannon
 from bsync.experiment.arms import ARMS, AnchorRule
-from bsync.schedules import Schedule
+from bsync.experiment.schedules import Schedule
 
 
 def _group_size(x: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from bsync.analysis.measures import Dialogue, anchor_of, over
 from bsync.analysis.probe import regress
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.arms import AnchorRule
-from bsync.schedules import Schedule
+from bsync.experiment.schedules import Schedule
 
 GROUP = ["condition", "rep"]
 KEYS = [*GROUP, "round", "agent"]

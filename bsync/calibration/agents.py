@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bsync.analysis.divergence import total_variation
-from bsync.recording.backends.simulated import SimulatedAgents
+from bsync.calls.backends.simulated import SimulatedAgents
 
 Line = np.ndarray | None
 """One line of many messages, [..., category]. None when the messages lack it."""

@@ -9,7 +9,7 @@ from bsync.analysis.probe import regress
 from bsync.analysis.source import bootstrap_ratio
 from bsync.calibration.simulation import SCHEDULE, Simulated
 from bsync.experiment.arms import AnchorRule
-from bsync.schedules import ROUNDS
+from bsync.experiment.schedules import ROUNDS
 
 COMPARISONS = ("sync/nosync", "sync/self", "peers/self")
 SCORED = range(2, ROUNDS + 1)

@@ -9,15 +9,15 @@ from numpy.random import Generator
 
 from bsync.analysis.measures import neighbor_means
 from bsync.calibration.agents import Line, Linear, dirichlet
+from bsync.calls.backends.simulated import persona_prior
 from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, Arm, arm_named
 from bsync.experiment.design import FROZEN_DEFAULTS, PROBES_PER_AGENT, Experiment
 from bsync.experiment.draws import digest
 from bsync.experiment.kinds import as_shown
+from bsync.experiment.schedules import ROUNDS, SCHEDULES, Schedule
 from bsync.experiment.tasks import Task
-from bsync.recording.backends.simulated import persona_prior
-from bsync.recording.taskfiles import load_task
-from bsync.schedules import ROUNDS, SCHEDULES, Schedule
+from bsync.reading.taskfiles import load_task
 
 GROUP_SIZE: int = FROZEN_DEFAULTS["agents"]
 SCHEDULE = SCHEDULES[FROZEN_DEFAULTS["schedule"]]

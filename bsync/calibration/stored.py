@@ -11,7 +11,7 @@ from tqdm import tqdm
 from bsync.calibration.grid import COUNTS, KEYS, TRUTH_REPS, Cell, tally, true_values
 from bsync.calibration.scoring import TESTS
 from bsync.errors import BsyncError
-from bsync.study import find_root
+from bsync.study.root import find_root
 
 REMEDY = "Run `python -m bsync.calibration` to write it again."
 

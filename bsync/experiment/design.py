@@ -12,9 +12,9 @@ from bsync.experiment.draws import digest, shuffled
 from bsync.experiment.group import Group
 from bsync.experiment.kinds import CHOICE, DISTRIBUTION, SENTENCE, Kind, Options
 from bsync.experiment.messages import Message
+from bsync.experiment.schedules import ROUNDS, SCHEDULES, Schedule, messages_after
+from bsync.experiment.settings import RequestSettings
 from bsync.experiment.tasks import Question, Task
-from bsync.schedules import ROUNDS, SCHEDULES, Schedule, messages_after
-from bsync.settings import RequestSettings
 
 PROBES_PER_AGENT = 6
 QUESTION_ROUNDS = 2

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bsync.experiment.draws import shuffled
 from bsync.experiment.messages import TEMPLATES, Message, standard
 
-ReplyFormat = Literal["json", "digits", "sentence", "letter"]
+ReplyFormat = Literal["json", "digits", "sentence", "letter", "text"]
 Vector = tuple[float, ...]
 Options = Mapping[str, str]
 """Each category, or each letter with its option's text."""

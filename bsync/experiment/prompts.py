@@ -12,7 +12,11 @@ from bsync.experiment.tasks import Question
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One fresh conversation. Only simulated agents answer from its last three fields."""
+    """One call. Only simulated agents answer from `persona` and `shown`.
+
+    `turns`, if any, is the whole chat as (role, content), and `system`, `task` and `message`
+    are then empty. With no `max_tokens`, the model's setting holds.
+    """
 
     system: str
     task: str
@@ -25,6 +29,8 @@ class Request:
     persona: str = ""
     shown: Shown = Shown()
     question: Question | None = None
+    turns: tuple[tuple[str, str], ...] = ()
+    max_tokens: int | None = None
 
     @property
     def user(self) -> str:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
 
-from bsync.settings import Settings
+from bsync.experiment.settings import Settings
 
 FRAME_COLUMNS = ("condition", "rep", "round", "agent", "w")
 

@@ -1,1 +1,1 @@
-from bsync.result import Result as Result  # Released notebooks import it from here.
+from bsync.tools.result import Result as Result  # A promised path.

@@ -13,7 +13,7 @@ from bsync.analysis.vote_measures import is_share
 from bsync.observed import Measures, Observed, labelled
 from bsync.publishing.answer_wording import NAMES, amount, signed
 from bsync.publishing.artefacts import as_text
-from bsync.study import find_root
+from bsync.study.root import find_root
 
 Index = str | list[str]
 Condition = tuple[Observed | None, str, Observed | None, str | None]

@@ -1,1 +1,1 @@
-"""Making and reading calls: the queue, the log, the budget, the reply parser and the backends."""
+"""The call logs, and the source's protocol on top of `calls`."""

@@ -8,20 +8,20 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from bsync.calls.backends import check_ready, is_simulated, open_model, server_of
+from bsync.calls.backends.base import Model
+from bsync.calls.budget import Budget, is_free, price, typical_tokens
 from bsync.errors import BsyncError, notice
 from bsync.experiment import protocol
 from bsync.experiment.design import Experiment, Run
 from bsync.experiment.prompts import build_request
-from bsync.recording.backends import check_ready, is_simulated, open_model, server_of
-from bsync.recording.backends.base import Model
-from bsync.recording.budget import Budget, is_free, price, typical_tokens
 from bsync.recording.collector import Collector, Job, Lane
 from bsync.recording.embeddings import load_encoder
 from bsync.recording.log import CallLog, recorded_period
 from bsync.recording.recorded import Recording
 from bsync.recording.reuse import take, twin_of
 from bsync.recording.transcript import Transcript
-from bsync.study import Study
+from bsync.study.root import Study
 
 NOT_READY = "It cannot run yet. {}"
 

@@ -13,21 +13,21 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from bsync.calls.backends.base import Model, Reply
+from bsync.calls.backends.outcomes import IN_TABLE, ONLY_THINKING, RESUME
+from bsync.calls.budget import Budget, is_free
+from bsync.calls.readers import read_answer
 from bsync.errors import BsyncError
 from bsync.experiment.arms import ARMS
 from bsync.experiment.design import Slot
 from bsync.experiment.kinds import DISTRIBUTION
 from bsync.experiment.prompts import Request, build_request
 from bsync.experiment.protocol import Shown
+from bsync.experiment.schedules import ROUNDS
 from bsync.recording import sight
-from bsync.recording.answers import read_answer
-from bsync.recording.backends.base import Model, Reply
-from bsync.recording.backends.outcomes import IN_TABLE, ONLY_THINKING, RESUME
-from bsync.recording.budget import Budget, is_free
 from bsync.recording.log import Call, fields_of
 from bsync.recording.transcript import ASKED_AGAIN, Transcript
-from bsync.schedules import ROUNDS
-from bsync.study import ModelSettings
+from bsync.study.root import ModelSettings
 
 DRAIN_SECONDS = 5
 REPLIES_BEFORE_JUDGING = 20

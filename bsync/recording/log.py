@@ -17,7 +17,7 @@ from bsync.experiment.design import Experiment, Slot
 from bsync.experiment.kinds import KINDS
 from bsync.experiment.messages import TEMPLATES
 from bsync.experiment.protocol import Shown
-from bsync.settings import RequestSettings, explain
+from bsync.experiment.settings import RequestSettings, explain
 
 FORMAT = "bsync-calls"
 VERSIONS = (1, 2)

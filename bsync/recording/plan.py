@@ -7,14 +7,14 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
+from bsync.calls.backends import can_see, is_simulated
+from bsync.calls.budget import Budget
 from bsync.errors import BsyncError, notice
 from bsync.experiment.design import Run
 from bsync.recording.archive import Archive, has_log
-from bsync.recording.backends import can_see, is_simulated
-from bsync.recording.budget import Budget
 from bsync.recording.recorded import Recording
 from bsync.recording.reuse import RUNS, measured_folders
-from bsync.study import Study, find_root, read_study, writable_root
+from bsync.study.root import Study, find_root, read_study, writable_root
 
 
 def open_archive() -> Archive:

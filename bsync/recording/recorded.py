@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bsync.calls.budget import is_free
 from bsync.errors import BsyncError
 from bsync.experiment.arms import ARMS
 from bsync.experiment.design import PROBES_PER_AGENT, Run, Slot
@@ -14,7 +15,6 @@ from bsync.experiment.kinds import CHOICE, SENTENCE, Vector
 from bsync.experiment.prompts import build_request
 from bsync.experiment.protocol import rival
 from bsync.experiment.tasks import FRAME_COLUMNS
-from bsync.recording.budget import is_free
 from bsync.recording.doubts import no_sampling, other_server, uneven_order
 from bsync.recording.embeddings import DIMENSIONS, embed
 from bsync.recording.log import Call

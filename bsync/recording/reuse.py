@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bsync.recording.collector import Job
 from bsync.recording.log import CallLog, recorded_period
-from bsync.study import find_root
+from bsync.study.root import find_root
 
 RESULTS = Path("bsync-results")
 RUNS = Path("data/runs")

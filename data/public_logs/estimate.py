@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import bsync
-from bsync.analysing import summarise
 from bsync.analysis.estimates import Estimate, contrast
 from bsync.analysis.votes import Votes
-from bsync.importing.files import read_table
-from bsync.importing.options import Options
-from bsync.importing.tidy import tidy
+from bsync.reading.logs.files import read_table
+from bsync.reading.logs.options import Options
+from bsync.reading.logs.tidy import tidy
+from bsync.tools.analyse import summarise
 
 HERE = Path(__file__).parent
 MODELS = {

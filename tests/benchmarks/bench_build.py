@@ -11,9 +11,9 @@ import nbformat
 from studies import new_study
 
 from benchmarks.timing import judged, quietly, timed
-from bsync.publishing import notebooks
-from bsync.study import Study
-from bsync.textfiles import read_toml
+from bsync.reading.textfiles import read_toml
+from bsync.study import notebooks
+from bsync.study.root import Study
 
 
 def imports_of(path):

@@ -10,16 +10,16 @@ import torch
 from ollama_server import NAME, REPOSITORY, ollama_server
 
 from benchmarks.timing import judged, timed
+from bsync.calls.backends import engine
+from bsync.calls.backends.base import chat
+from bsync.calls.backends.checkpoint import Checkpoint
+from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS
 from bsync.experiment.design import Experiment
 from bsync.experiment.prompts import build_request
+from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.backends import engine
-from bsync.recording.backends.base import chat
-from bsync.recording.backends.checkpoint import Checkpoint
-from bsync.recording.budget import Budget
-from bsync.recording.taskfiles import load_task
-from bsync.study import Study
+from bsync.study.root import Study
 
 BATCH, AT_ONCE = 30, 8
 

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 from studies import ROOT
 
 from benchmarks.timing import judged, peak_megabytes, quietly, timed
+from bsync.calls.backends.function import FunctionModel
+from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS
 from bsync.experiment.design import Experiment
-from bsync.measuring import summarise
+from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.backends.function import FunctionModel
-from bsync.recording.budget import Budget
 from bsync.recording.recorded import Recording
-from bsync.recording.taskfiles import load_task
-from bsync.study import Study
+from bsync.study.root import Study
+from bsync.tools.measure import summarise
 
 CALLS_A_REP = 200
 

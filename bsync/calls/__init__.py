@@ -1,0 +1,1 @@
+"""Messages in, replies out: the queue, the budget and the backends."""

@@ -1,0 +1,71 @@
+"""From a MODEL string to something that answers requests."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from bsync.calls.backends.base import Model
+from bsync.calls.backends.endpoint import Endpoint
+from bsync.calls.backends.local import LocalModel
+from bsync.calls.backends.providers import PROVIDERS
+from bsync.calls.backends.simulated import SimulatedAgents, SimulatedModel
+from bsync.errors import BsyncError, import_extra, suggestion
+from bsync.study.root import ModelSettings, tidy_model_name
+
+KINDS = (*PROVIDERS, "local", "simulated")
+
+
+def checked_model_name(model: str) -> str:
+    """The name without stray case or spaces, or an error that says what is wrong with it."""
+    model = tidy_model_name(model)
+    kind, colon, name = model.partition(":")
+    if not colon or not (name or kind == "simulated"):
+        raise BsyncError(
+            f"'{model}' is not a model. Write KIND:NAME, where KIND is one of {', '.join(KINDS)}."
+        )
+    if kind not in KINDS:
+        raise BsyncError(f"'{kind}' is not a kind of model. {suggestion(kind, KINDS)}")
+    if kind == "simulated":
+        SimulatedAgents.parse(name)
+    return model
+
+
+def is_simulated(model: str) -> bool:
+    return model.startswith("simulated:")
+
+
+def can_see(model: str, settings: ModelSettings) -> bool:
+    """Decided without a download or a call. A wrong yes is caught before the run."""
+    kind, _, name = model.partition(":")
+    if kind == "local" and (config := Path(name, "config.json")).is_file():
+        return settings.vision and "vision_config" in json.loads(config.read_bytes())
+    return settings.vision and not is_simulated(model)
+
+
+def server_of(model: str, settings: ModelSettings) -> str | None:
+    """Where a call would go now. Reading a log needs no URL, so there may be none."""
+    kind = model.partition(":")[0]
+    if kind in PROVIDERS:
+        with suppress(BsyncError):
+            return Endpoint(kind, settings.base_url, settings.key_variable).shown
+    return None
+
+
+def check_ready(model: str, settings: ModelSettings) -> None:
+    """Fail as the first call would for want of a key, URL or package, and make no call."""
+    kind, _, name = model.partition(":")
+    if kind == "local" and not settings.scheduler:
+        import_extra(f"{__name__}.checkpoint", "local", "A local: model").read_config(name)
+    open_model(model, settings).close()
+
+
+def open_model(model: str, settings: ModelSettings) -> Model:
+    kind, _, name = model.partition(":")
+    if kind == "simulated":
+        return SimulatedModel(SimulatedAgents.parse(name))
+    if kind == "local":
+        return LocalModel(name, settings.scheduler)
+    # The openai client takes half a second to import, and most runs only read logs.
+    from bsync.calls.backends.served import ServedModel
+
+    return ServedModel(kind, name, settings)

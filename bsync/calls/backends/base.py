@@ -1,0 +1,76 @@
+"""What the collector and a model know of each other."""
+
+import base64
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
+from typing import Any, Literal
+
+from PIL import Image
+
+from bsync.experiment.prompts import Request
+
+Problem = Literal["blocked", "refused", "truncated", "empty"]
+
+
+def chat(request: Request) -> list[dict[str, Any]]:
+    """The conversation in the shape of the chat completions API."""
+    if request.turns:
+        return [{"role": role, "content": content} for role, content in request.turns]
+    content: str | list[dict[str, Any]] = request.user
+    if request.image:
+        picture = {"type": "image_url", "image_url": {"url": _data_url(request.image)}}
+        content = [picture, {"type": "text", "text": request.user}]
+    return [{"role": "system", "content": request.system}, {"role": "user", "content": content}]
+
+
+@lru_cache(maxsize=32)
+def _data_url(image: bytes) -> str:
+    mime = Image.open(BytesIO(image)).get_format_mimetype()
+    return f"data:{mime};base64,{base64.b64encode(image).decode()}"
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What came back. Token counts are None when the model does not report them."""
+
+    text: str
+    served: str
+    problem: Problem | None = None
+    reason: str | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    retries: int = 0
+    probabilities: tuple[float, ...] | None = None
+    """Those that a letter was drawn from, if the model gives them."""
+    mass: float | None = None
+    """The share of the whole vocabulary's probability that the letters had."""
+
+
+class Model:
+    """Answers requests, and knows nothing of rounds or arms.
+
+    A future fails with BsyncError when the run cannot go on. That is never a missing answer.
+    """
+
+    capacity = 1
+    """How many requests it can usefully hold at once."""
+
+    may_drop_images = False
+
+    server: str | None = None
+    """Where its calls go, if they go anywhere."""
+
+    def submit(self, request: Request) -> "Future[Reply]":
+        raise NotImplementedError
+
+    def provider_fields(self) -> dict[str, Any]:
+        """Fields that every request carries beside the logged settings, for the log's header."""
+        return {}
+
+    def halt(self) -> None:
+        """Start nothing more. Futures that wait for their turn or for a retry end at once."""
+
+    def close(self) -> None:
+        """Abandon what is still running, and free the resources."""

@@ -1,0 +1,138 @@
+"""A model on this machine or a Dask cluster: requests wait here until they form a batch."""
+
+import threading
+import time
+from concurrent.futures import Future
+from itertools import islice
+
+from bsync.calls.backends.base import Model, Reply
+from bsync.errors import import_extra
+from bsync.experiment.prompts import Request
+
+SAMPLES_PER_PROMPT = 6
+PROMPTS_PER_BATCH = 40
+CALLS_PER_BATCH = 120
+NEW_CHARACTERS_PER_BATCH = 3000
+QUESTIONS_PER_BATCH = 7
+LINGER_SECONDS = 0.03
+
+Waiting = tuple[Request, "Future[Reply]"]
+
+_one_batch_at_a_time = threading.Lock()
+_open: set["LocalModel"] = set()
+
+
+def answer_batch(name: str, groups: list[list[Request]], keep: set[str]) -> list[Reply]:
+    """Answer groups of requests that share a prompt. A process loads the model once."""
+    engine = import_extra("bsync.calls.backends.engine", "local", "A local: model")
+    with _one_batch_at_a_time:
+        return engine.load(name, keep).answer(groups)
+
+
+class LocalModel(Model):
+    def __init__(self, name: str, scheduler: str | None) -> None:
+        self.name = name
+        self.cluster = None
+        lanes = 1
+        if scheduler:
+            cluster = import_extra("bsync.calls.backends.cluster", "cluster", "A scheduler")
+            self.cluster = cluster.Cluster(scheduler)
+            lanes = self.cluster.workers
+        self.capacity = 4 * CALLS_PER_BATCH * lanes
+        self.choices: dict[Future[Reply], Request] = {}
+        self.waiting: dict[object, list[Waiting]] = {}
+        self.changed = threading.Condition()
+        self.halted = False
+        self.lanes = [threading.Thread(target=self._serve, daemon=True) for _ in range(lanes)]
+        for lane in self.lanes:
+            lane.start()
+        _open.add(self)
+
+    def submit(self, request: Request) -> "Future[Reply]":
+        future: Future[Reply] = Future()
+        prompt = request.system, request.task, request.message, request.image, request.reply_format
+        with self.changed:
+            self.waiting.setdefault(prompt, []).append((request, future))
+            if request.reply_format == "letter" and not self.cluster:
+                self.choices[future] = request
+                self._pace()
+            self.changed.notify()
+        return future
+
+    def _pace(self) -> None:
+        """Take one batch of choices at a time, so that follow-ups find their question cached.
+
+        With room for just one call more, the collector must take in all of a batch's replies,
+        and so learn which follow-ups are ready, before it can send a later question.
+        """
+        prompts = {(r.system, r.task, r.message) for r in self.choices.values()}
+        new = sum(len(message or system + task) for system, task, message in prompts)
+        # However short, each question will fill its share of the cache with follow-ups.
+        opened = {task for _, task, message in prompts if not message}
+        hungry = (
+            new < NEW_CHARACTERS_PER_BATCH
+            and len(prompts) < PROMPTS_PER_BATCH
+            and len(opened) < QUESTIONS_PER_BATCH
+        )
+        self.capacity = min(len(self.choices) + hungry, CALLS_PER_BATCH)
+
+    def _forget(self, futures: list["Future[Reply]"]) -> None:
+        with self.changed:
+            if [self.choices.pop(future) for future in futures if future in self.choices]:
+                self._pace()
+
+    def halt(self) -> None:
+        with self.changed:
+            self.halted = True
+            for calls in self.waiting.values():
+                for _, future in calls:
+                    future.cancel()
+            self.waiting.clear()
+            self.changed.notify_all()
+
+    def close(self) -> None:
+        self.halt()
+        _open.discard(self)
+        if self.cluster:
+            self.cluster.close()
+        else:
+            # Leaving the interpreter while torch computes aborts the process.
+            self.lanes[0].join()
+
+    def _take_batch(self) -> list[list[Waiting]]:
+        batch: list[list[Waiting]] = []
+        for prompt, calls in list(islice(self.waiting.items(), PROMPTS_PER_BATCH)):
+            while calls and sum(map(len, batch)) < CALLS_PER_BATCH:
+                batch.append(calls[:SAMPLES_PER_PROMPT])
+                del calls[:SAMPLES_PER_PROMPT]
+            if not calls:
+                del self.waiting[prompt]
+        return batch
+
+    def _serve(self) -> None:
+        while not self.halted:
+            with self.changed:
+                self.changed.wait_for(lambda: self.waiting or self.halted)
+            time.sleep(LINGER_SECONDS)  # Let the calls that the last batch unblocked arrive.
+            with self.changed:
+                batch = self._take_batch()
+            if batch:
+                self._answer(batch)
+
+    def _answer(self, batch: list[list[Waiting]]) -> None:
+        groups = [[request for request, _ in calls] for calls in batch]
+        futures = [future for calls in batch for _, future in calls]
+        keep = {model.name for model in _open.copy()}
+        try:
+            if self.cluster:
+                replies = self.cluster.call(answer_batch, self.name, groups, keep)
+            else:
+                replies = answer_batch(self.name, groups, keep)
+        except BaseException as error:  # The collector raises it in the user's thread.
+            self._forget(futures)
+            for future in futures:
+                future.set_exception(error)
+        else:
+            self._forget(futures)
+            for future, reply in zip(futures, replies, strict=True):
+                future.set_result(reply)

@@ -1,0 +1,250 @@
+"""A model behind a chat completions API, called through the `openai` client."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import httpx2
+import openai
+from tenacity import AsyncRetrying, RetryCallState, retry_if_result
+
+from bsync.calls.backends.base import Model, Reply, chat
+from bsync.calls.backends.endpoint import Endpoint
+from bsync.calls.backends.outcomes import CHECK_URL, IN_TABLE, RESUME, Failure, ResponseReader
+from bsync.calls.backends.pacing import Pacer, backoff
+from bsync.errors import BsyncError, notice
+from bsync.experiment.prompts import Request
+from bsync.study.root import ModelSettings
+
+TRIES = 12
+TRIES_ON_AN_UNPROVEN_URL = 4
+LONGEST_WAIT = 300
+WAIT_WORTH_A_NOTICE = 4
+CONNECT_SECONDS = 5
+
+_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
+
+def _response_format(mode: str, categories: tuple[str, ...]) -> dict[str, Any]:
+    if mode == "json_object":
+        return {"type": mode}
+    schema = {
+        "type": "object",
+        "properties": {name: {"type": "number"} for name in categories},
+        "required": list(categories),
+        "additionalProperties": False,
+    }
+    return {"type": mode, mode: {"name": "probabilities", "strict": True, "schema": schema}}
+
+
+def _outcome(state: RetryCallState) -> Any:
+    assert state.outcome
+    return state.outcome.result()
+
+
+class ServedModel(Model):
+    """Calls run on an event loop of its own, so it works where one already runs, as in Jupyter."""
+
+    may_drop_images = True
+
+    def __init__(self, kind: str, name: str, settings: ModelSettings) -> None:
+        self.kind, self.name, self.settings = kind, name, settings
+        self.capacity = settings.concurrency
+        self._endpoint = Endpoint(kind, settings.base_url, settings.key_variable)
+        self._provider, self.server = self._endpoint.provider, self._endpoint.shown
+        if self._endpoint.lacks_key:
+            raise BsyncError(
+                f"{kind}:{name} needs a key. Set the environment variable "
+                f"{self._provider.key_variable}."
+            )
+        self._reader = ResponseReader(self._provider, self._endpoint, name)
+        self._pacer = Pacer(self.capacity)
+        self._client = self._connect()
+        self._fields = self.provider_fields()
+        self._proven = self._halted = False
+        self._last_notice = ""
+        self._waiting: set[asyncio.Task[Any] | None] = set()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="bsync", daemon=True)
+        self._thread.start()
+
+    def _connect(self) -> openai.AsyncOpenAI:
+        try:
+            http = httpx2.AsyncClient(
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.capacity),
+                event_hooks={"request": [self._set_headers]},
+                follow_redirects=False,
+                trust_env=not self._endpoint.is_local,  # A proxy cannot reach our own loopback.
+            )
+            return openai.AsyncOpenAI(
+                api_key="none",
+                base_url=self._endpoint.url,
+                default_query=self._endpoint.query,
+                max_retries=0,
+                timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+                http_client=http,
+            )
+        except (httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
+            cause = type(error).__name__  # Its text may quote a proxy's password.
+        raise BsyncError(
+            f"Cannot prepare a connection to {self.server} ({cause}). "
+            "Check base_url, and the proxy and certificate variables in the environment."
+        )
+
+    async def _set_headers(self, request: httpx2.Request) -> None:
+        """Replace them all: the client adds OpenAI's from the environment, whatever the URL."""
+        request.headers = httpx2.Headers(
+            {
+                "Host": request.url.netloc.decode(),
+                "User-Agent": self._client.user_agent,
+                "Accept": "application/json",
+                "Content-Type": "application/json",
+                "Content-Length": str(len(request.content)),
+                **self._endpoint.headers,
+            }
+        )
+
+    def provider_fields(self) -> dict[str, Any]:
+        """The provider's defaults under the user's `extra`. Tables are merged key by key."""
+        fields = dict(self._provider.fields)
+        for name, value in self.settings.extra.items():
+            both = isinstance(value, dict) and isinstance(fields.get(name), dict)
+            fields[name] = fields[name] | value if both else value
+        return fields
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        settings = self.settings
+        cap = settings.token_cap_field or self._provider.token_cap_field
+        messages = chat(request)
+        if not settings.system_role:
+            messages = chat(replace(request, task=f"{request.system}\n\n{request.task}"))[1:]
+        body = {"model": self.name, "messages": messages, cap: settings.max_tokens}
+        if self._provider.takes_seed and settings.seed != "omit":
+            body["seed"] = request.seed
+        if settings.temperature != "omit":
+            body["temperature"] = request.temperature
+        if settings.json_mode != "off" and request.reply_format == "json":
+            body["response_format"] = _response_format(settings.json_mode, request.categories)
+        return body | self._fields
+
+    def submit(self, request: Request) -> "Future[Reply]":
+        return asyncio.run_coroutine_threadsafe(self._call(self._body(request)), self._loop)
+
+    async def _call(self, body: dict[str, Any]) -> Reply:
+        # Failures travel as values, so no error of ours chains to one that holds the key.
+        retrying = AsyncRetrying(
+            retry=retry_if_result(lambda outcome: isinstance(outcome, Failure)),
+            stop=self._gives_up,
+            wait=self._wait,
+            before_sleep=self._before_waiting,
+            retry_error_callback=self._fail,
+        )
+        try:
+            with self._pacer.in_line(asyncio.current_task()):
+                reply: Any = await retrying(self._try, body)
+        finally:
+            self._waiting.discard(asyncio.current_task())
+        return replace(reply, retries=retrying.statistics["attempt_number"] - 1)
+
+    async def _try(self, body: dict[str, Any]) -> Reply | Failure:
+        task = asyncio.current_task()
+        self._waiting.add(task)
+        if self._halted:
+            raise asyncio.CancelledError
+        era = await self._pacer.turn(task)
+        self._waiting.discard(task)
+        outcome = await self._post(body)
+        self._waiting.add(task)
+        if isinstance(outcome, Reply):
+            self._proven = True
+            self._pacer.speed_up()
+        elif outcome.kind == "throttled":
+            self._pacer.slow_down(era)
+        return outcome
+
+    async def _post(self, body: dict[str, Any]) -> Reply | Failure:
+        try:
+            # The client's own timeout is per read, and keep-alive newlines would reset it.
+            async with asyncio.timeout(self.settings.timeout):
+                # The typed call costs more, and builds objects from fields that may be absent.
+                response = await self._client.post(
+                    "/chat/completions", body=body, cast_to=httpx2.Response
+                )
+        except openai.APIStatusError as error:
+            response = error.response
+        except TimeoutError:
+            cause = f"no reply within {self.settings.timeout:g} seconds"
+            return Failure("passing", cause, f"Raise timeout {IN_TABLE}. {RESUME}")
+        except (openai.APIError, httpx2.HTTPError, OSError) as error:
+            root = error.__cause__ or error
+            detail = self._endpoint.quote(str(root)) or type(root).__name__
+            if isinstance(root, _NO_CONNECTION):
+                return Failure("unreachable", f"cannot connect ({detail})", f"{CHECK_URL} {RESUME}")
+            return Failure("passing", f"the connection broke ({detail})")
+        return self._reader.read(response.status_code, response.headers, response.content)
+
+    def _gives_up(self, state: RetryCallState) -> bool:
+        failure = _outcome(state)
+        if self._halted or failure.kind == "fatal" or (failure.retry_after or 0) > LONGEST_WAIT:
+            return True
+        if failure.kind == "unreachable" and not self._proven:
+            return state.attempt_number >= TRIES_ON_AN_UNPROVEN_URL
+        return state.attempt_number >= TRIES
+
+    def _wait(self, state: RetryCallState) -> float:
+        failure, own = _outcome(state), backoff(state.attempt_number)
+        if failure.kind == "throttled":
+            return max(failure.retry_after or 0, own)
+        return own if failure.retry_after is None else failure.retry_after
+
+    def _before_waiting(self, state: RetryCallState) -> None:
+        if _outcome(state).kind == "throttled":
+            self._pacer.pause(state.upcoming_sleep)
+        # Explain a progress bar that stands still, once for each cause.
+        cause = _outcome(state).cause
+        if state.upcoming_sleep >= WAIT_WORTH_A_NOTICE and cause[:8] != self._last_notice:
+            self._last_notice = cause[:8]
+            notice(f"{self.kind}:{self.name} is waiting to try again, after: {cause}")
+
+    def _fail(self, state: RetryCallState) -> None:
+        failure = _outcome(state)
+        tries = f" after {state.attempt_number} tries" if state.attempt_number > 1 else ""
+        asked = ""
+        if (seconds := failure.retry_after or 0) > LONGEST_WAIT:
+            span = timedelta(seconds=round(min(seconds, 1e9)))
+            asked = f" The server asks for a wait of {seconds:.0f} seconds ({span})."
+        raise BsyncError(
+            f"{self.kind}:{self.name} at {self.server} failed{tries}: "
+            f"{failure.cause.rstrip('.')}.{asked} {failure.remedy}"
+        )
+
+    def halt(self) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._cancel_waiting)
+
+    def _cancel_waiting(self) -> None:
+        self._halted = True
+        for task in filter(None, self._waiting):
+            task.cancel()
+
+    async def _abandon(self) -> None:
+        self._halted = True
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._client.close()
+        await self._loop.shutdown_asyncgens()
+
+    def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        try:
+            asyncio.run_coroutine_threadsafe(self._abandon(), self._loop).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()

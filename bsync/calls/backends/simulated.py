@@ -1,0 +1,103 @@
+"""Agents whose true weights are known: they draw a distribution, or a vote."""
+
+import json
+from concurrent.futures import Future
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from bsync.calls.backends.base import Model, Reply
+from bsync.errors import BsyncError, suggestion
+from bsync.experiment.draws import uniform
+from bsync.experiment.kinds import CHOICE
+from bsync.experiment.prompts import Request
+from bsync.experiment.tasks import Question
+
+
+@lru_cache(maxsize=4096)
+def persona_prior(persona: str, categories: int, spread: float) -> np.ndarray:
+    """Softmax of `spread` times standard normal scores that the persona's name fixes."""
+    scores = ndtri([uniform("prior", persona, category) for category in range(categories)])
+    return softmax(spread * scores)
+
+
+def question_prior(persona: str, question: Question, spread: float, skill: float) -> np.ndarray:
+    """The right answer's score is raised by 0 to twice `skill`, so some questions are easier."""
+    scores = np.log(persona_prior(f"{persona} {question.text}", len(question.choices), spread))
+    right = np.array([letter == question.truth for letter in question.options])
+    return softmax(scores + right * 2 * skill * uniform("ease", question.text))
+
+
+@dataclass(frozen=True)
+class SimulatedAgents:
+    """Replies are Dirichlet(tau * mean), so a larger `tau` is less noise."""
+
+    self: float = 0.0
+    peer: float = 0.0
+    tau: float = 30.0
+    spread: float = 0.5
+    skill: float = field(default=1.5, kw_only=True)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        names = [setting.name for setting in fields(cls)]
+        values: dict[str, float] = {}
+        for setting in filter(str.strip, text.split(",")):
+            name, _, value = (part.strip() for part in setting.partition("="))
+            if name not in names:
+                raise BsyncError(f"Simulated agents have no '{name}'. {suggestion(name, names)}")
+            if name in values:
+                raise BsyncError(f"simulated: '{name}' is given twice.")
+            try:
+                values[name] = float(value)
+            except ValueError:
+                raise BsyncError(f"simulated: '{name}' needs a number, as in {name}=0.3.") from None
+        agents = cls(**values)
+        if not (agents.self >= 0 and agents.peer >= 0 and agents.self + agents.peer <= 1 + 1e-12):
+            raise BsyncError("simulated: self and peer must be 0 or more, and sum to 1 or less.")
+        if not (0.1 <= agents.tau < np.inf and 0 <= agents.spread < np.inf):
+            raise BsyncError("simulated: tau must be 0.1 or more, spread 0 or more, both finite.")
+        if not abs(agents.skill) <= 100:
+            raise BsyncError("simulated: skill must be between -100 and 100.")
+        return agents
+
+    def mean_reply(
+        self, prior: np.ndarray, own: np.ndarray | None, neighbor: np.ndarray | None
+    ) -> np.ndarray:
+        """A vector that is not shown leaves its weight with the prior."""
+        mean = prior
+        if own is not None:
+            mean = mean + self.self * (own - prior)
+        if neighbor is not None:
+            mean = mean + self.peer * (neighbor - prior)
+        return np.maximum(mean, 0)
+
+
+class SimulatedModel(Model):
+    capacity = 256
+
+    def __init__(self, agents: SimulatedAgents) -> None:
+        self.agents = agents
+
+    def submit(self, request: Request) -> "Future[Reply]":
+        future: Future[Reply] = Future()
+        future.set_result(self._reply(request))
+        return future
+
+    def _reply(self, request: Request) -> Reply:
+        agents, shown, names = self.agents, request.shown, request.categories
+        lines = [shown.own, shown.peers]
+        if shown.kind is CHOICE:
+            lines = [v and [v.count(name) / len(v) for name in names] for v in lines]
+        if request.question:
+            prior = question_prior(request.persona, request.question, agents.spread, agents.skill)
+        else:
+            prior = persona_prior(request.persona, len(names), agents.spread)
+        mean = agents.mean_reply(prior, *(np.array(line) if line else None for line in lines))
+        if not request.question:
+            mean = np.random.default_rng(request.seed).dirichlet(agents.tau * mean)
+        # For a question these are the probabilities that its vote is drawn from.
+        return Reply(json.dumps(dict(zip(names, mean.tolist(), strict=True))), served="simulated")

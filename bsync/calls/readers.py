@@ -1,0 +1,80 @@
+"""From a reply, in whichever format was asked for, to an answer or the reason for none."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+from bsync.calls.backends.base import Reply
+from bsync.errors import InvalidReply
+from bsync.experiment.draws import uniform
+from bsync.experiment.kinds import ReplyFormat
+from bsync.experiment.prompts import Request
+from bsync.reading.letters import read_letter
+from bsync.reading.replies import after_thinking, parse_reply
+
+MIN_SENTENCE_WORDS = 3
+MAX_CHOICE_CHARACTERS = 100_000
+
+Fields = dict[str, Any]
+
+
+def _read_json(request: Request, reply: Reply) -> Fields:
+    return {"vector": tuple(map(float, parse_reply(reply.text, request.categories)))}
+
+
+def _read_digits(request: Request, reply: Reply) -> Fields:
+    """A local model's numbers are weights, whatever their sum."""
+    hundredths = [round(100 * value) for value in json.loads(reply.text)]
+    total = sum(hundredths)
+    if not total:
+        raise InvalidReply("every number is zero")
+    return {"vector": tuple(value / total for value in hundredths), "raw_sum": total / 100}
+
+
+def _read_sentence(request: Request, reply: Reply) -> Fields:
+    sentence = " ".join(after_thinking(reply.text).split())
+    if len(re.findall(r"[^\W\d_]+", sentence)) < MIN_SENTENCE_WORDS:
+        raise InvalidReply(f"fewer than {MIN_SENTENCE_WORDS} words")
+    if not re.search(r"[.!?。]\W*$", sentence[-8:]):
+        raise InvalidReply("the sentence does not end")
+    return {"sentence": sentence}
+
+
+def _read_choice(request: Request, reply: Reply) -> Fields:
+    """A letter, or each letter's probability, from which the call's seed draws the vote."""
+    assert request.question
+    answer = after_thinking(reply.text).strip()
+    if len(answer) > MAX_CHOICE_CHARACTERS:
+        raise InvalidReply("it is too long")
+    if answer.startswith(("[", "{")):
+        with suppress(InvalidReply):
+            vector = _read_json(request, reply)["vector"]
+            luck = uniform("vote", request.seed) * sum(vector)
+            place = sum(total < luck for total in accumulate(vector))
+            return {"vote": request.categories[place], "vector": vector}
+    vote = read_letter(answer, request.question.options)
+    return {"vote": vote, "vector": reply.probabilities, "mass": reply.mass}
+
+
+READERS: dict[ReplyFormat, Callable[[Request, Reply], Fields]] = {
+    "json": _read_json,
+    "digits": _read_digits,
+    "sentence": _read_sentence,
+    "letter": _read_choice,
+}
+
+
+def read_answer(request: Request, reply: Reply) -> Fields:
+    """The fields of a logged call that say how it ended."""
+    if reply.problem:
+        return {"status": reply.problem, "reason": reply.reason}
+    # A local model may choose to write no sentence, and then needs another seed.
+    if not reply.text and request.reply_format != "sentence":
+        return {"status": "empty", "reason": "the reply is empty"}
+    try:
+        return {"status": "valid", **READERS[request.reply_format](request, reply)}
+    except InvalidReply as error:
+        return {"status": "invalid", "reason": str(error)}

@@ -1,0 +1,1 @@
+"""Other people's bytes: text files, task and question files, replies and imported logs."""

@@ -1,0 +1,86 @@
+"""A column of replies: whether it is prose, each one's answer, and those that have none."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bsync.errors import BsyncError
+from bsync.reading.logs.cells import cleaned, label, listing
+from bsync.reading.logs.table import at
+from bsync.reading.stated import stated_answer
+
+LABEL_WORDS = 4
+SENTENCE_WORDS = 25
+
+
+def _reader(extract: str | re.Pattern[str] | Callable[[str], Any]) -> Callable[[str], Any]:
+    if callable(extract):
+        return extract
+    try:
+        pattern = re.compile(extract)
+    except re.error as error:
+        raise BsyncError(f"--extract is not a regular expression: {error}.") from None
+
+    def last_match(text: str) -> str | None:
+        found = [*pattern.finditer(text)]
+        return next(filter(None, found[-1].groups() or [found[-1][0]]), None) if found else None
+
+    return last_match
+
+
+def _kinds(answers: pd.Series) -> pd.Series:
+    labels = answers.map({answer: label(answer) for answer in answers.dropna().unique()})
+    kinds = {"letter": r"[a-z]", "number": r".*[\d\\].*", "words": r".+"}
+    fits = [labels.astype(object).fillna("").str.fullmatch(kind) for kind in kinds.values()]
+    return pd.Series(np.select(fits, list(kinds), ""))
+
+
+def answers_in(column: pd.Series, agents: pd.Series, truths: pd.Series, extract: Any) -> Any:
+    """Each reply's answer, or None where it has none. None as a whole if these are labels."""
+    codes, distinct = pd.factorize(column.to_numpy())
+    texts = pd.Series([str(text).strip() for text in distinct], dtype=object)
+    if extract:
+        found = map(_reader(extract), texts)
+        return np.array([None if pd.isna(a) else str(a) or None for a in found], object)[codes]
+    words = np.array([len(text.split(maxsplit=SENTENCE_WORDS)) for text in texts])
+    stated = pd.Series([*map(stated_answer, texts)], dtype=object)
+    # "B. Mercury" is an option and "A. Smith" a name, so neither shows that a column is prose.
+    telling = stated.notna() & ~texts.str.match(r"[A-J]\. |[^\s:>]*$")
+    # A long label, such as an option's text, recurs word for word from agent to agent.
+    shared = agents.groupby(codes).nunique().to_numpy() > 1
+    essay = (words > SENTENCE_WORDS) | ((words > LABEL_WORDS) & ~shared)
+    filled = codes[words[codes] > 0]
+    if telling.to_numpy()[filled].mean() <= 0.1 and essay[filled].mean() <= 0.5:
+        labels = {label(text) for text in (*texts, *truths.dropna().unique())}
+        known = stated.map(label, "ignore").isin(labels) & (words > 1)
+        return stated.where(known, texts).to_numpy()[codes] if known.any() else None
+    usual = _kinds(stated)[filled].replace("", None).mode().get(0, "words")
+    if usual == "words":  # "My verdict is not guilty" is clear once that is known to be a label.
+        labels = {label(text) for text in (*stated.dropna().unique(), *truths.dropna().unique())}
+        stated[stated.isna()] = [stated_answer(text, labels) for text in texts[stated.isna()]]
+    short = words <= (LABEL_WORDS if np.median(words[filled]) <= LABEL_WORDS else 1)
+    answers = stated.where(stated.notna() | ~short, texts)
+    # Among letters, an option's words would count as one more answer.
+    usable = _kinds(answers).isin(["letter", "number", "words"] if usual == "words" else [usual])
+    return answers.where(usable, None).to_numpy()[codes]
+
+
+def unread(table: pd.DataFrame, title: str, lost: np.ndarray, rounds: pd.Series) -> list[str]:
+    """A warning of the replies that gave no answer, or a refusal when they are most."""
+    if not lost.any():
+        return []
+    by_round = rounds[lost].value_counts(sort=False)
+    rows = np.flatnonzero(lost)[np.unique(np.linspace(0, lost.sum() - 1, 3, dtype=int))]
+    endings = (f"'…{cleaned(table[title].iat[row])[-70:]}' ({at(table, [row])})" for row in rows)
+    account = (
+        f"No answer could be read in {lost.sum():,} of {len(lost):,} replies ("
+        f"{listing(f'{count:,} in round {name}' for name, count in by_round.items() if count)}), "
+        f"such as {'; '.join(endings)}. Forms such as (B), Answer: B and \\boxed{{42}} are read; "
+        "give others with --extract."
+    )
+    if lost.mean() > 0.5:
+        raise BsyncError(f"{account} To take each whole text as a label, give --extract '(?s).+'.")
+    return [f"{account} They count as missing."]

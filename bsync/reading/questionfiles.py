@@ -1,0 +1,269 @@
+"""Reads multiple-choice questions as MMLU and ARC are exported. See docs/questions.md."""
+
+import ast
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+from pathlib import Path
+from string import ascii_uppercase as LETTERS
+from typing import Any, NamedTuple
+
+from bsync.errors import BsyncError, notice
+from bsync.experiment.tasks import Question
+from bsync.reading.textfiles import read_text
+
+MAX_BYTES = 50_000_000
+MAX_QUESTIONS = 100_000
+MAX_CHARACTERS = 50_000
+HEADER_WITHIN_ROWS = 20
+PROSE_WORDS = 5
+ANSWER_FIELDS = ("answer", "answerkey", "correctanswer", "rightanswer")
+PASSAGE_FIELDS = ("context", "passage", "paragraph", "article", "story")
+
+Record = dict[str, Any]
+# A string, or what NumPy adds to Python's notation, or a gap where it leaves out a comma.
+_PRINTED = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+    r"""|,\s*+dtype=(?:'[^']*'|\w+)|(?:array|np\.\w{1,12})(?=\()"""
+    r"""|(?<=['"\w.}])(\s++)(?=['"\w{-])"""
+)
+
+
+class Entry(NamedTuple):
+    """`readings` holds the letter that the answer means as a label, an index or a text."""
+
+    line: int
+    text: str
+    choices: tuple[str, ...]
+    answer: Any
+    readings: dict[str, str]
+    about: Record
+
+
+class _Fault(Exception):
+    """A line's number, and what is wrong there."""
+
+
+def _json_records(text: str) -> Iterator[tuple[int, Any]]:
+    """One object after another, on lines of their own or in a list."""
+    decoder, between = json.JSONDecoder(), re.compile(r"[\s,\[\]]*")
+    line, end = 1, 0
+    while (start := between.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", end, start)
+        try:
+            record, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "it is nested too deeply")
+            raise _Fault(line, f"this is not valid JSON ({cause})") from None
+        yield line, record
+        line += text.count("\n", start, end)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str], str]]:
+    """Each row's line, its cells, and its text as written."""
+    lines, line = io.StringIO(text).readlines(), 1
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            if any(map(str.strip, row)):
+                yield line, [*map(str.strip, row)], "".join(lines[line - 1 : reader.line_num])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise _Fault(line, f"this is not valid CSV ({error})") from None
+
+
+def _csv_records(text: str) -> Iterator[tuple[int, Any]]:
+    for delimiter in ",;\t|":
+        rows = _rows(text, delimiter)
+        for line, row, _ in islice(rows, HEADER_WITHIN_ROWS):
+            header = [name.lower() for name in row]
+            if "question" in header and len(header) > 1:
+                if twice := [name for name in header if name and header.count(name) > 1]:
+                    raise _Fault(line, f"the column '{twice[0]}' is there twice")
+                return _under(header, rows, delimiter)
+    for delimiter in ",;\t":
+        row = next(_rows(text, delimiter), (0, [], ""))[1]
+        if len(row) > 3 and row[-1] in list(LETTERS[: len(row) - 2]):  # MMLU's own has no header.
+            header = ["question", *LETTERS[: len(row) - 2], "answer"]
+            return _under(header, _rows(text, delimiter), delimiter)
+    raise _Fault(1, "no column is named 'question'")
+
+
+def _has_stray_quote(written: str, delimiter: str, width: int) -> bool:
+    unpadded = re.sub(rf'" +(?=[{delimiter}]|$)', '"', written)
+    try:
+        list(csv.reader([unpadded], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    # Two strays make valid CSV, of lines that are each a whole row. Prose has spaces after commas.
+    widths = [len(re.split(rf"[{delimiter}](?! )", part)) for part in written.strip().split("\n")]
+    return len(widths) > 1 and widths[0] == widths[-1] == width
+
+
+def _under(
+    header: list[str], rows: Iterator[tuple[int, list[str], str]], delimiter: str
+) -> Iterator[tuple[int, Any]]:
+    for line, row, written in rows:
+        if '"' in written and _has_stray_quote(written, delimiter, len(header)):
+            raise _Fault(
+                line, 'it has a stray quote. Put the whole cell in quotes, and write "" inside it'
+            )
+        if any(row[len(header) :]):
+            raise _Fault(line, "it has more cells than there are columns. Put text in quotes")
+        if len(row) < len(header) and any(header[len(row) :]):
+            raise _Fault(line, "it has fewer cells than there are columns")
+        yield line, dict(zip(header, row, strict=False))
+
+
+def _in_cell(cell: str) -> Any:
+    """A list or a table, as JSON writes it or as Python and NumPy print it."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    python = _PRINTED.sub(lambda m: (m[1] or "," * bool(m[2])).replace("\n", "\\n"), cell)
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(python)
+    return None
+
+
+def _clean(value: Any) -> str:
+    text = unicodedata.normalize("NFC", "" if value is None else str(value))
+    return text.replace("\u00a0", " ").encode(errors="replace").decode().strip()
+
+
+def _options(line: int, record: Record) -> tuple[list[Any], list[Any] | None]:
+    """The options, and their labels where the file gives some."""
+    given = record.pop("choices", None) or record.pop("options", None)
+    if given is None:
+        letters = LETTERS.lower()
+        columns = [record.pop(letter) for letter in takewhile(record.__contains__, letters)]
+        # A letter close behind is an option after a gap. One far off, such as n, is another field.
+        if any(_clean(record.get(letter)) for letter in letters[len(columns) :][:3]):
+            raise _Fault(line, f"option {LETTERS[len(columns)]} is missing")
+        while columns and not _clean(columns[-1]):
+            columns.pop()
+        return columns, None
+    given = _in_cell(given) if isinstance(given, str) else given
+    if isinstance(given, dict):
+        texts, labels = (
+            (given["text"], given.get("label"))
+            if "text" in given
+            else (list(given.values()), list(given))
+        )
+        return (texts if isinstance(texts, list) else []), labels
+    if isinstance(given, list) and all(isinstance(choice, dict) for choice in given):
+        return [choice.get("text") for choice in given], [choice.get("label") for choice in given]
+    return (given if isinstance(given, list) else []), None
+
+
+def _readings(answer: Any, choices: list[Any], labels: Any) -> dict[str, str]:
+    written = _clean(answer)
+    names = [_clean(label).upper() for label in labels] if isinstance(labels, list) else []
+    names = names if len(names) == len(choices) and all(names) else list(LETTERS[: len(choices)])
+    places = {}
+    if (label := written.upper().strip("().")) in names:
+        places["label"] = names.index(label)
+    elif re.fullmatch(r"[0-9]{1,2}(\.0)?", written) and not names[0].isdigit():
+        places["index"] = int(float(written))
+    # JSON's number 1 is no option's text when the options are strings.
+    comparable = isinstance(answer, str) or not all(isinstance(c, str) for c in choices)
+    texts = [_clean(choice) for choice in choices]
+    same = [i for i, text in enumerate(texts) if text == written]
+    same = same or [i for i, text in enumerate(texts) if text.casefold() == written.casefold()]
+    if comparable and len(same) == 1:
+        places["text"] = same[0]
+    return {way: LETTERS[place] for way, place in places.items() if place < len(choices)}
+
+
+def _is_unseen(value: Any, question: str, fewest_words: int) -> bool:
+    words = _clean(value).split()
+    return len(words) >= fewest_words and " ".join(words) not in " ".join(_clean(question).split())
+
+
+def _entry(line: int, record: Any) -> Entry:
+    if not isinstance(record, dict):
+        raise _Fault(line, "each question must be an object, with 'question' and 'choices'")
+    record = {name.strip().lower(): value for name, value in record.items()}
+    text = record.pop("question", None)
+    if isinstance(text, dict):  # ARC's own files.
+        record["choices"], text = text.get("choices"), text.get("stem")
+    if not isinstance(text, str) or not _clean(text):
+        raise _Fault(line, "there is no 'question'")
+    choices, labels = _options(line, record)
+    if not 2 <= len(choices) <= len(LETTERS):
+        raise _Fault(
+            line, "a question needs 2 to 26 options: a list in 'choices', or columns A, B, …"
+        )
+    if not all(isinstance(choice, str | int | float) and _clean(choice) for choice in choices):
+        raise _Fault(line, "an option is empty, or is not text")
+    options = tuple(" ".join(_clean(choice).split()) for choice in choices)
+    if len(text) + sum(map(len, options)) > MAX_CHARACTERS:
+        raise _Fault(line, f"the question is longer than {MAX_CHARACTERS:,} characters")
+    for name in PASSAGE_FIELDS:  # One word is a passage's name.
+        if _is_unseen(record.get(name), text, 2):
+            raise _Fault(
+                line,
+                f"the model would not see '{name}'. Put its text into 'question', or rename the "
+                "field if it is not needed",
+            )
+    names = [n for field in ANSWER_FIELDS for n in record if re.sub(r"[ _-]", "", n) == field]
+    given = [value for value in map(record.pop, names) if _clean(value)]
+    each = [_readings(value, choices, labels) for value in given]
+    if any(other and each[0] and {*other.values()}.isdisjoint(each[0].values()) for other in each):
+        raise _Fault(line, f"its answers in {' and '.join(map(repr, names))} differ")
+    answer, readings = (given[0], each[0]) if given else (None, {})
+    return Entry(line, _clean(text), options, answer, readings, record)
+
+
+def _truth(entry: Entry, ways: set[str]) -> str | None:
+    """`ways` are those that can read every answer in the file, which settles most doubts."""
+    letters = {entry.readings[way] for way in ways or entry.readings if way in entry.readings}
+    if len(letters) > 1:
+        meanings = " or ".join(f"{letter} (by its {way})" for way, letter in entry.readings.items())
+        raise _Fault(entry.line, f"the answer could be option {meanings}. Write each as a letter")
+    return next(iter(letters), None)
+
+
+def _overlooked(entries: list[Entry]) -> Iterator[str]:
+    """Fields that seem to matter, under names that are not read."""
+    unanswered = all(entry.answer is None for entry in entries)
+    for name in list(entries[0].about)[:100]:
+        values = [(entry.about.get(name), list(entry.choices)) for entry in entries]
+        if unanswered and (
+            re.search("answer|correct|gold|label|target|truth|solution", name)
+            or all(_readings(*value, None).keys() - {"index"} for value in values)
+        ):
+            yield f"'{name}' is ignored. If it holds the right answers, rename it to 'answer'."
+        elif any(_is_unseen(entry.about.get(name), entry.text, PROSE_WORDS) for entry in entries):
+            yield f"'{name}' is ignored. If the model needs its text, put that into 'question'."
+
+
+def read_questions(path: Path) -> tuple[Question, ...]:
+    text = read_text(path, MAX_BYTES)
+    try:
+        entries = []
+        is_json = re.match(r"\s*(\[\s*)?\{", text) or path.suffix.lower() in (".json", ".jsonl")
+        for line, record in _json_records(text) if is_json else _csv_records(text):
+            entries.append(_entry(line, record))
+            if len(entries) > MAX_QUESTIONS:
+                raise _Fault(line, f"there are more than the limit of {MAX_QUESTIONS:,} questions")
+        if not entries:
+            raise _Fault(1, "there are no questions")
+        ways = {"label", "index", "text"}.intersection(
+            *(entry.readings for entry in entries if entry.answer is not None)
+        )
+        for entry in entries:
+            if entry.answer is not None and not entry.readings:
+                answer = repr(_clean(entry.answer)[:60])
+                raise _Fault(
+                    entry.line, f"the answer {answer} is no option's letter, text or index from 0"
+                )
+        for remark in _overlooked(entries):
+            notice(f"Warning: in {path}, {remark}")
+        return tuple(Question(e.text, e.choices, _truth(e, ways), e.about) for e in entries)
+    except _Fault as fault:
+        raise BsyncError(f"{path}, line {fault.args[0]}: {fault.args[1]}.") from None

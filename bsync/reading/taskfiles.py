@@ -1,0 +1,100 @@
+"""Finds and reads the files that describe an experiment: tasks, questions and messages."""
+
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from pydantic import ValidationInfo, field_validator
+
+from bsync.errors import BsyncError, notice, suggestion
+from bsync.experiment.messages import LIKE_A_BLANK, Message
+from bsync.experiment.tasks import Stimulus, Task
+from bsync.reading.questionfiles import read_questions
+from bsync.reading.textfiles import as_typed, read_text, read_toml
+from bsync.study.root import find_root, shipped_compendium
+
+IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+MAX_MESSAGE_BYTES = 1_000_000
+MAX_MESSAGE_CHARACTERS = 10_000
+
+
+def _beside_task(path: object, info: ValidationInfo) -> Path:
+    folder = info.context["path"].parent if info.context else Path()
+    return folder / str(path).strip().replace("\\", "/")
+
+
+class _StimulusInFile(Stimulus):
+    @field_validator("image")
+    @classmethod
+    def _readable(cls, image: Path, info: ValidationInfo) -> Path:
+        path = _beside_task(image, info).resolve()
+        try:
+            with Image.open(path, formats=IMAGE_FORMATS) as picture:
+                picture.load()
+        except (OSError, Image.DecompressionBombError):
+            raise ValueError(
+                f"'{image}' is not a readable {'/'.join(IMAGE_FORMATS)} file "
+                "(paths are relative to the task file)"
+            ) from None
+        return path
+
+
+class _TaskInFile(Task):
+    stimuli: tuple[_StimulusInFile, ...] = ()
+
+    @field_validator("questions", mode="before")
+    @classmethod
+    def _from_their_file(cls, file: Any, info: ValidationInfo) -> Any:
+        if not isinstance(file, str):
+            raise ValueError('name a file, as in questions = "questions.jsonl"')
+        return read_questions(_beside_task(file, info))
+
+
+def _located(given: str | Path, what: str, pattern: str) -> Path:
+    """A file, from here or from the study's root, or else a name among the study's data."""
+    path = Path(given).expanduser()
+    if not path.is_file() and not path.suffix and len(path.parts) == 1:
+        roots = (shipped_compendium(), find_root())
+        named = {file.stem: file for root in roots for file in root.glob(f"data/{pattern}")}
+        if path.name not in named:
+            hint = suggestion(path.name, sorted(named))
+            raise BsyncError(f"There is no {what} '{given}'. {hint}")
+        return named[path.name]
+    return find_root() / path if not path.exists() and (find_root() / path).is_file() else path
+
+
+def load_task(task: str | Path) -> Task:
+    path = _located(task, "task", "tasks/*.toml")
+    loaded = read_toml(_TaskInFile, path)
+    named_itself = "name" in loaded.model_fields_set
+    return loaded if named_itself else loaded.model_copy(update={"name": path.stem})
+
+
+def load_questions(questions: str | Path, task: Task | None = None) -> Task:
+    """A task of those questions. It keeps the personas of `task`, if one is given."""
+    path = _located(questions, "file of questions", "questions/*.jsonl")
+    changes: dict[str, Any] = {"name": path.stem, "questions": read_questions(path)}
+    if task is None:
+        return Task(**changes)
+    if task.categories:
+        notice(f"Of the task '{task.name}', only the personas are used with questions.")
+        return Task(personas=task.personas, **changes)
+    return task.model_copy(update=changes)
+
+
+def load_message(message: str | Path | None) -> str | None:
+    """The text of a message, which may be given as it is. Nothing means the usual one."""
+    if not message or (isinstance(message, str) and LIKE_A_BLANK.search(message)):
+        return str(message) if message else None
+    path = _located(message, "message", "messages/*.txt")
+    text = unicodedata.normalize("NFC", as_typed(read_text(path, MAX_MESSAGE_BYTES)))
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise BsyncError(
+            f"{path} is longer than the limit of {MAX_MESSAGE_CHARACTERS:,} characters."
+        )
+    try:
+        Message.typed(text)
+    except BsyncError as error:
+        raise BsyncError(f"{path}: {error}") from None
+    return text

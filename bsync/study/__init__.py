@@ -1,0 +1,1 @@
+"""A study's folder: its root, its parameters, and the build."""

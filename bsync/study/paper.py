@@ -1,0 +1,137 @@
+"""Gathers what the notebooks published into the paper's summary, and compiles the paper."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typst
+
+from bsync.calls.backends import is_simulated
+from bsync.errors import BsyncError, notice
+from bsync.publishing import artefacts
+from bsync.publishing.artefacts import Entry, short_name
+from bsync.publishing.claims import CLAIMS
+from bsync.publishing.wording import listed, scope
+from bsync.study.notebooks import LastRun
+from bsync.study.parameters import same
+from bsync.study.root import Study
+
+SUMMARY = "summary"
+VERDICTS = {
+    "seen": "Claims of the source that we see",
+    "not seen": "Claims that we do not see",
+    "inconclusive": "Left open",
+    "not measured": "Not measured",
+}
+
+
+def _gathered(root: Path, notebooks: Mapping[str, Any]) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for notebook in notebooks:
+        manifest = artefacts.read_manifest(root, notebook)
+        if twice := sorted(entries.keys() & manifest.keys()):
+            raise BsyncError(f"{notebook} publishes '{twice[0]}', and so does another notebook.")
+        entries |= manifest
+    return entries
+
+
+def _tally(claims: pd.DataFrame) -> str:
+    names, verdicts = claims.iloc[:, 0], claims["Verdict"].str.partition(" (")[0]
+    parts = [
+        f"{lead}: {'; '.join(name[0].lower() + name[1:] for name in names[verdicts == verdict])}."
+        for verdict, lead in VERDICTS.items()
+        if (verdicts == verdict).any()
+    ]
+    for half in claims["Verdict"].str.extract(r"as much: (.*)\)")[0].dropna():
+        parts.append(f"That images homogenize as much as text is {half}.")
+    return " ".join(parts)
+
+
+def _about_models(runs: Mapping[str, LastRun], entries: dict[str, Entry]) -> dict[str, str]:
+    """Who answered the calls, and what that limits the paper to."""
+    used = {origin for entry in entries.values() for origin in entry["origins"]}
+    main = [run.parameters["model"] for run in runs.values() if "model" in run.parameters]
+    others = [model for run in runs.values() for model in run.parameters.get("other_models", ())]
+    others += [run.parameters.get("second_model") for run in runs.values()]
+    models = [model for model in dict.fromkeys(main + others) if model in used]
+    if not models:
+        return {}
+    names = [
+        f"simulated ({model.partition(':')[2] or 'default settings'})"
+        if is_simulated(model)
+        else short_name(model)
+        for model in models
+    ]
+    sentences = {"agents": f"Our agents are {listed(names)}.", "scope": scope(models[0])}
+    if all(model.startswith("local:") for model in models):
+        sentences["own_machine"] = (
+            "The models that we ran are small, and larger ones may behave otherwise."
+        )
+    weighing = [run.parameters for run in runs.values() if "n_questions" not in run.parameters]
+    weighers = {
+        m for given in weighing for m in (given.get("model"), *given.get("other_models", ()))
+    }
+    if held := [short_name(m) for m in models if m.startswith("local:") and m in weighers]:
+        sentences["fixed_format"] = (
+            f"{listed(held)} {'were all' if held[2:] else 'were' if held[1:] else 'was'} held "
+            "to a fixed format, choosing only the digits of a list. The source blames a "
+            "constrained format for its most extreme result, and ours may likewise favour "
+            "repeating numbers from the prompt."
+        )
+    return sentences
+
+
+def _about_mixing(runs: Mapping[str, LastRun]) -> dict[str, str]:
+    """Building some notebooks with other parameters leaves the rest as they were."""
+    differing = {
+        name
+        for run in runs.values()
+        for name, value in run.injected.items()
+        if not all(same(value, other.parameters.get(name, value)) for other in runs.values())
+    }
+    if not differing:
+        return {}
+    sentence = (
+        f"This paper mixes notebooks that ran with different values of "
+        f"{listed(sorted(differing))}. Build them all for one that is coherent."
+    )
+    notice(sentence)
+    return {"mixed": sentence}
+
+
+def _summarise(root: Path, runs: Mapping[str, LastRun]) -> None:
+    entries = _gathered(root, runs)
+    absent = {"text": "Its notebook is not in this build.", "verdict": "not measured"}
+    claims = {text: entries.get(name, absent) for name, text in CLAIMS.items()}
+    table = pd.DataFrame(
+        [(text, claim["text"], claim["verdict"]) for text, claim in claims.items()],
+        columns=["The source's claim", "What we measured", "Verdict"],
+    )
+    origins = list(dict.fromkeys(o for claim in claims.values() for o in claim.get("origins", ())))
+    stamped = {"stamp": artefacts.stamp(origins) or "nothing measured", "origins": origins}
+    caption = "The source's five claims, each judged in the models that we ran and in no other."
+    summary = {"claims": {"kind": "table", "caption": caption, **stamped}}
+    sentences = {"claims_tally": _tally(table)}
+    for name, text in (sentences | _about_models(runs, entries) | _about_mixing(runs)).items():
+        summary[name] = {"kind": "sentence", "text": text, **stamped}
+    artefacts.write_table(root, "claims", artefacts.table_content(table), summary["claims"])
+    artefacts.write_manifest(root, SUMMARY, summary)
+
+
+def compile_paper(root: Path, runs: Mapping[str, LastRun], study: Study) -> None:
+    """The paper includes those of the notebooks that have published something."""
+    included = {name: run for name, run in runs.items() if artefacts.read_manifest(root, name)}
+    _summarise(root, included)
+    sections = [name for name in included if (root / f"paper/sections/{name}.typ").is_file()]
+    contents = {"manifests": [*included, SUMMARY], "sections": sections}
+    contents |= study.model_dump(include={"title", "authors"}, exclude_defaults=True)
+    artefacts.write_json(artefacts.manifest_path(root, "contents"), contents)
+    try:
+        pdf = typst.compile(str(root / "paper/main.typ"), root=str(root), ignore_system_fonts=True)
+    except (typst.TypstError, OSError) as error:
+        details = str(getattr(error, "diagnostic", error)).replace(f"{root.name}/", "")
+        raise BsyncError(
+            f"The paper does not compile. The last one is untouched.\n{details}"
+        ) from None
+    (root / "paper/paper.pdf").write_bytes(pdf)

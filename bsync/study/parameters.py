@@ -1,0 +1,145 @@
+"""The type and range of each parameter, and the check that runs before anything else."""
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
+
+from bsync.calls.backends import checked_model_name
+from bsync.errors import BsyncError, notice, suggestion
+from bsync.experiment.schedules import SCHEDULES
+from bsync.experiment.settings import explain
+
+
+def _no_booleans(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    """On a command line, a list is `2,3` or `[2, 3]`."""
+    if not isinstance(value, str):
+        return value if isinstance(value, list | tuple) else [value]
+    text = value.strip().removeprefix("[").removesuffix("]")
+    items: list[str] = []
+    for item in filter(None, (part.strip(" '\"") for part in text.split(","))):
+        if items and "=" in item and ":" not in item:
+            items[-1] += f",{item}"  # The comma was inside simulated:self=0,peer=0.
+        else:
+            items.append(item)
+    return items
+
+
+def _one_or_two(value: Any) -> Any:
+    values = _listed(value)
+    return values[0] if len(values) == 1 else values
+
+
+def _nothing_is_none(value: Any) -> Any:
+    return None if isinstance(value, str) and value.lower() in ("", "none", "null") else value
+
+
+def whole(least: int, most: int | None = None) -> Any:
+    return Annotated[int, BeforeValidator(_no_booleans), Field(ge=least, le=most)]
+
+
+def real(**bounds: Any) -> Any:
+    return Annotated[float, BeforeValidator(_no_booleans), Field(allow_inf_nan=False, **bounds)]
+
+
+def optional(kind: Any) -> Any:
+    return Annotated[kind | None, BeforeValidator(_nothing_is_none)]
+
+
+def several(kind: Any, least: int = 1) -> Any:
+    once_each = AfterValidator(lambda items: list(dict.fromkeys(items)))
+    return Annotated[list[kind], BeforeValidator(_listed), Field(min_length=least), once_each]
+
+
+MODEL = Annotated[str, AfterValidator(checked_model_name)]
+WEIGHT: Any = real(ge=0, le=1) | tuple[real(gt=0), real(gt=0)]  # type: ignore[misc]
+SCHEDULE: Any = Literal[*SCHEDULES]
+
+# A parameter that is not listed here must have the type of its default.
+TYPES: dict[str, Any] = {
+    "model": MODEL,
+    "other_models": several(MODEL, least=0),
+    **dict.fromkeys(["n_reps", "reps", "concurrency"], whole(1, 100_000)),
+    **dict.fromkeys(["seed", "analysis_seed", "max_new_calls"], whole(0)),
+    "teammates": several(MODEL, least=0),
+    "second_model": optional(MODEL),
+    "n_questions": optional(whole(1)),
+    "max_calls": optional(whole(0)),
+    "max_cost": optional(real(ge=0)),
+    **dict.fromkeys(["agents", "image_agents", "baseline_agents"], whole(2, 1000)),
+    **dict.fromkeys(["group_sizes", "image_group_sizes"], several(whole(2, 1000))),
+    **dict.fromkeys(["weight", "other_weight"], Annotated[WEIGHT, BeforeValidator(_one_or_two)]),
+    "temperature": optional(real(ge=0, le=2)),
+    "schedule": SCHEDULE,
+    "schedules": several(SCHEDULE),
+    "category_counts": several(whole(2, 10)),
+    "divergence": Literal["jsd", "tvd"],
+    "label_rule": Literal["interval", "heuristic"],
+    **dict.fromkeys(["n_boot", "n_permutations"], whole(100)),
+    "n_simulations": whole(5),
+}
+
+
+def checked(defaults: Mapping[str, Any] | None = None, /, **values: Any) -> dict[str, Any]:
+    """The values in their proper types, or an error that names the one at fault."""
+    proper = {}
+    for name, value in values.items():
+        default = (defaults or {}).get(name)
+        kind = TYPES.get(name, Any if default is None else type(default))
+        if kind is list:
+            kind = several(type(default[0]) if default else Any, least=0)
+        try:
+            proper[name] = TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"] if kind is TYPES["weight"] else explain(error)
+            raise BsyncError(f"The parameter {name} cannot be {value!r}: {cause}.") from None
+    return proper
+
+
+def declared(source: str) -> dict[str, Any]:
+    """The names and defaults in a parameters cell."""
+    defaults = {}
+    for statement in ast.parse(source).body:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                try:
+                    defaults[name] = ast.literal_eval(value)  # type: ignore[arg-type]
+                except ValueError:
+                    raise BsyncError(
+                        f"The default of {name} must be a plain value: one that is computed in "
+                        "the parameters cell would ignore overrides."
+                    ) from None
+    return defaults
+
+
+def reject_unknown(names: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    for name in names:
+        if name not in known:
+            raise BsyncError(f"There is no parameter '{name}'. {suggestion(name, sorted(known))}")
+
+
+def catch_misspelt(typed: Mapping[str, Any], source: str) -> None:
+    """Look for a name that the saved notebook never uses, and that is close to one it does."""
+    uses = Counter(re.findall(r"\w+", source.replace("\\n", " ")))
+    known = [name for name in (*TYPES, *typed) if uses[name] > 1]
+    for name in (name for name in typed if name not in TYPES and uses[name] <= 1):
+        for meant in get_close_matches(name, known, 1, 0.8):
+            slip = f"This notebook has no parameter '{name}'. Did you mean '{meant}'?"
+            if meant not in typed:
+                raise BsyncError(slip)
+            notice(slip)  # It may be the user's own, in a cell that is not saved yet.
+
+
+def same(first: Any, second: Any) -> bool:
+    return json.loads(json.dumps(first)) == json.loads(json.dumps(second))

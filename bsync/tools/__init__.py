@@ -1,0 +1,1 @@
+"""`measure` and `analyse`, their result and report, and the command line."""

@@ -1,0 +1,327 @@
+"""`bsync analyse`: the same measures, on anyone's log."""
+
+import os
+from inspect import Signature, signature
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bsync.analysis import accuracy, endings
+from bsync.analysis.estimates import Estimate
+from bsync.analysis.intervals import RATIO_MARGIN
+from bsync.analysis.panel import Panel
+from bsync.analysis.quantities import Quantities
+from bsync.analysis.votes import Votes
+from bsync.errors import BsyncError
+from bsync.publishing import wording
+from bsync.publishing.answer_wording import NOT_COMPARABLE, amount
+from bsync.reading.logs.cells import counted, listing
+from bsync.reading.logs.columns import for_question_run
+from bsync.reading.logs.files import read_table
+from bsync.reading.logs.options import Options
+from bsync.reading.logs.table import from_frame
+from bsync.reading.logs.tidy import Log, tidy
+from bsync.study.parameters import checked
+from bsync.tools.report import write_report
+from bsync.tools.result import Result
+
+KEPT = ["agents_kept", "repetitions_kept"]
+SCORES = {"log_loss": "log loss", "brier": "Brier score"}
+NO_CONTROL = (
+    "A log with no control does not show that the agents influence each other: agents that never "
+    "see each other can also converge, by thinking again or by repeating their own answers. To "
+    "find out, collect a control with the same agents, questions and rounds, in which each agent "
+    "sees only its own earlier answer, and name it with --control."
+)
+NO_CAUSE = (
+    "Each arm is therefore compared with its own first round. To show that talk is the cause, "
+    "give both arms the same agents and questions, or assign those to the arms at random."
+)
+
+
+def analyse(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    *,
+    divergence: str = "jsd",
+    out: str | Path | None = None,
+    **flags: Any,
+) -> Result:
+    """Find out whether the agents in a log converged, and whether it helped.
+
+    The keywords are the flags of `bsync analyse`: see docs/own-logs.md. Several names are a list,
+    or one text with commas. The report goes to `out`, if given.
+    """
+    options = Options.of(flags)
+    divergence = checked(divergence=divergence)["divergence"]
+    if isinstance(source, pd.DataFrame):
+        name, table = "DataFrame", from_frame(source)
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if out and path.resolve() == (Path(out) / "replies.csv").resolve():
+            raise BsyncError(f"The report would overwrite {path}. Give --out another folder.")
+        name, table = path.name, read_table(path, options)
+    else:
+        raise BsyncError(f"analyse takes a path or a DataFrame, not a {type(source).__name__}.")
+    options = for_question_run(table, options)
+    log = tidy(table, options)
+    del table  # A long log's text is large.
+    result = summarise(name, log, options, divergence)
+    if out:
+        write_report(result, Path(out))
+    return result
+
+
+# So that help() and a notebook's completion list each keyword.
+*_own, _ = signature(analyse).parameters.values()
+_flags = [flag.replace(annotation=flag.empty) for flag in signature(Options).parameters.values()]
+vars(analyse)["__signature__"] = Signature([*_own, *_flags], return_annotation=Result)
+
+
+def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
+    result = Result(name, "imported", [], divergence=divergence, arms=log.counts, frame=log.frame)
+    result.reading, result.warnings = list(log.reading), list(log.warnings)
+    if log.rounds != [str(round) for round in range(1, len(log.rounds) + 1)]:
+        result.reading.append(f"Rounds 1 to {len(log.rounds)} are the log's {listing(log.rounds)}.")
+    if options.cluster:
+        result.reading.append(f"Intervals and N count each {'/'.join(options.cluster)} as one.")
+    if log.unmatched:
+        result.warnings.append(
+            f"The arms have different {' and '.join(log.unmatched)}, which could explain any "
+            "difference between them."
+        )
+    if options.scale == "number":
+        _add_quantities(result, log, options)
+    else:
+        _add_distributions(result, log, options)
+    if len(log.arms) == 1:
+        result.verdict.append(NO_CONTROL)
+    if not options.truth:
+        result.notes.append(wording.AGREEMENT_IS_NOT_HARM)
+    return result
+
+
+def _converged(arm: str, convergence: Estimate) -> str:
+    return wording.within(f"In {arm}", wording.say("convergence", convergence))
+
+
+def _changed(change: Estimate, treatment: str, control: str) -> str:
+    names = {"a": f"the share of its first diversity that {treatment} keeps"}
+    return wording.say("difference", change, **names, b=f"the share that {control} keeps")
+
+
+def _add_quantities(result: Result, log: Log, options: Options) -> None:
+    quantities = Quantities(log.votes, log.clusters)
+    result.frame = log.votes.rename(columns={"vote": "answer"}).dropna(axis=1, how="all")
+    fair, by_then = quantities, ""
+    if shared := endings.shared_round(quantities.of(arm)["end"] for arm in log.arms):
+        fair = Quantities(log.votes[log.votes["round"] <= shared], log.clusters)
+        by_then = f"By round {shared}"
+        result.warnings.append(endings.WARNING.format(shared))
+
+    def convergence(*arms: str) -> Estimate:
+        """Records the estimate at each group's own last round, and returns the one to judge."""
+        found = quantities.convergence(*arms)
+        kept = found.unjudged(endings.UNEVEN) if shared else found
+        result.convergence["/".join(arms)] = kept
+        return fair.convergence(*arms) if shared else found
+
+    def say(sentence: str) -> None:
+        result.verdict.append(wording.within(by_then, sentence) if shared else sentence)
+
+    for arm in log.arms:
+        groups = quantities.of(arm)
+        if not len(groups):
+            raise BsyncError(f"No group in {arm} has two agents with a first and a last answer.")
+        result.arms[arm] |= {"agents_kept": int(groups["agents"].sum())}
+        result.arms[arm] |= {"repetitions_kept": len(groups)}
+        found = convergence(arm)
+        spread = f" A group's standard deviation ends at {amount(found)} of its first, on average."
+        say(_converged(arm, found) + spread * (found.estimate is not None))
+        if unanimous := int((groups["first"] == 0).sum()):
+            result.warnings.append(
+                f"In {arm}, {counted(unanimous, 'group')} began with no spread, so has no ratio."
+            )
+        if options.truth:
+            if groups["gain"].isna().all():
+                raise BsyncError(f"No group in {arm} has a truth in the column {options.truth}.")
+            result.answers[arm] = quantities.medians(arm)
+            nearer, farther = fair.medians(arm).values()
+            say(
+                f"In {arm}, the median ends nearer the truth in {nearer:.0%} of groups, and "
+                f"farther in {farther:.0%}."
+            )
+    if len(log.arms) == 2:
+        say(_changed(convergence(*log.arms), *log.arms))
+        result.verdict += [NO_CAUSE] * bool(log.unmatched)
+    result.notes.append(
+        "In small groups a ratio of standard deviations exceeds 1 by chance alone, so its verdict "
+        "comes from a sign-flip test of (last − first) / (last + first)."
+    )
+
+
+def _add_distributions(result: Result, log: Log, options: Options) -> None:
+    """Labels are distributions too, with all their weight on one category."""
+    panel = Panel(
+        log.frame,
+        log.schedule,
+        result.divergence,
+        options.self_weight,
+        log.clusters,
+        log.categories,
+        labels=None,
+    )
+    _check_measurable(log, panel)
+    kept = panel.counts()[["agents", "agents_kept", "repetitions", "repetitions_kept"]]
+    result.arms = {arm: n | kept.to_dict("index").get(arm, {}) for arm, n in log.counts.items()}
+    result.add_rounds(panel, list(log.arms))
+    result.notes += _design_notes(log, panel, options)
+    causal = len(log.arms) == 2 and _add_comparison(result, panel, log)
+    result.verdict += [_converged(arm, result.convergence[arm]) for arm in log.arms]
+    if options.truth:
+        _add_accuracy(result, panel, log, options.truth)
+    _add_votes(result, log, causal)
+
+
+def _add_votes(result: Result, log: Log, causal: bool) -> None:
+    treatment, control = log.arms[0], log.arms[1] if len(log.arms) == 2 else None
+    votes = Votes(log.votes, log.clusters)
+    voting = {arm: votes.counts(arm) for arm in log.arms}
+    sizes = [agents / groups for agents, groups in voting.values() if groups]
+    if causal and sizes and max(sizes) > min(sizes) * (1 + RATIO_MARGIN):
+        causal = False
+        result.warnings.append(
+            f"A group has {sizes[0]:.1f} agents voting in {treatment} and {sizes[1]:.1f} in "
+            f"{control}. Smaller groups hold fewer answers, so gaps in answers get no verdict."
+        )
+    result.verdict[:0] = result.add_answers(votes, treatment, control, causal)
+    if any(n != tuple(map(result.arms[arm].get, KEPT)) for arm, n in voting.items()):
+        for arm, (agents, groups) in voting.items():
+            result.arms[arm] |= {"agents_voting": agents, "repetitions_voting": groups}
+        result.notes.append("Distances and scores use those kept; answers, those voting.")
+
+
+def _check_measurable(log: Log, panel: Panel) -> None:
+    used = log.rounds[: panel.rounds]
+    for arm in log.arms:
+        if not panel.blocks[arm]:
+            answered = log.frame[log.frame["condition"] == arm].dropna(subset=panel.categories)
+            replies = np.bincount(answered["round"], minlength=len(used) + 1)[1 : len(used) + 1]
+            raise BsyncError(
+                f"No group in {arm} has two agents that answered in every round ({listing(used)}). "
+                f"Round {used[replies.argmin()]} has {counted(replies.min(), 'valid answer')}. "
+                "Check that --agent names the same agent in each round and, for replies, what "
+                "--extract should read. Or choose rounds with --where."
+            )
+    if not panel.schedule:
+        raise BsyncError(
+            f"No round shows a message: the last that every group has is {used[-1]}. Name an "
+            "earlier one with --sync-after, or leave out short groups with --min-rounds."
+        )
+
+
+def _add_comparison(result: Result, panel: Panel, log: Log) -> bool:
+    """Returns whether a difference between the arms can be put down to the messages."""
+    treatment, control = log.arms
+    name, found = f"{treatment}/{control}", panel.compare(treatment, control)
+    start, change = panel.diversity(treatment, control, [1]), panel.convergence(treatment, control)
+    result.comparisons[name], result.first_round[name] = found._asdict(), start
+    if found.caf.estimate is not None:
+        result.notes.append(
+            f"caf is no evidence by itself: with no influence it would equal caf_null "
+            f"({found.caf_null.estimate:.3f}), not 1."
+        )
+    later, lead = found.diversity.verdict, (start.estimate or 1) - 1
+    head_start = {"lower": -lead, "higher": lead}.get(later or "", 0) > RATIO_MARGIN
+    if start.verdict in ("lower", "higher"):
+        doubt = f"The arms already differed in the first round (ratio of diversity {start})"
+    elif log.unmatched:
+        doubt = f"The arms have different {' and '.join(log.unmatched)}"
+    elif panel.loses_unequally(treatment, control):
+        doubt = "The arms lose agents at different rates"
+    elif start.low is None:
+        doubt = f"Whether the arms began alike cannot be judged ({start.note})"
+    elif head_start and change.verdict != later:
+        doubt = (
+            f"The arms may have differed from the start (first-round ratio of diversity {start})"
+        )
+    else:
+        topic = name if name in wording.FINDINGS else "treatment"
+        alike = (
+            "began alike" if start.verdict == "equivalent" else "did not clearly differ at first"
+        )
+        result.verdict += [
+            wording.say(topic, found.diversity, a=treatment, b=control),
+            f"The arms {alike} (first-round ratio of diversity {start}). A causal reading assumes "
+            "that they differ only in their messages.",
+        ]
+        return True
+    for measure in ("caf_matched", "diversity") * bool(log.unmatched):
+        ratio = result.comparisons[name][measure]
+        result.comparisons[name][measure] = ratio.unjudged(NOT_COMPARABLE)
+    result.convergence[name] = change
+    result.verdict += [
+        f"{doubt}, so a later difference cannot be put down to the messages. {NO_CAUSE}",
+        _changed(change, treatment, control),
+    ]
+    return False
+
+
+def _add_accuracy(result: Result, panel: Panel, log: Log, column: str) -> None:
+    for arm in log.arms:
+        scored = accuracy.scores(panel, arm, log.truth[arm])
+        losses = scored["log_loss"][~np.isnan(scored["log_loss"][:, 0])]
+        if not len(losses):
+            raise BsyncError(f"No group in {arm} has a truth in the column {column}.")
+        if unscored := result.arms[arm]["repetitions_kept"] - len(losses):
+            result.notes.append(
+                wording.within(
+                    f"In {arm}", f"{counted(unscored, 'group')} with no truth not scored."
+                )
+            )
+        if (floored := (losses >= -np.log(accuracy.FLOOR)).sum(axis=0)).any():
+            result.warnings.append(
+                f"In {arm}, the median gives the truth no chance in {counted(floored[0], 'group')} "
+                f"at first and {floored[1]:,} at last, so the log loss depends on its floor. Rely "
+                "on the Brier score."
+            )
+        found = result.accuracy[arm] = accuracy.accuracy(panel, scored)
+        result.verdict += [_accuracy_sentence(arm, rule, found) for rule in SCORES]
+    if len(log.arms) == 2:
+        gaps = result.accuracy["/".join(log.arms)] = accuracy.gap(*result.accuracy.values())
+        for rule, score in SCORES.items():
+            names = {"a": f"the change in {score} in {log.arms[0]}", "b": f"that in {log.arms[1]}"}
+            result.verdict.append(wording.say("difference", gaps[f"{rule}_change_gap"], **names))
+    result.notes.append(
+        "Accuracy is that of each group's median answer, and lower scores are better. The log loss "
+        f"is in nats, and counts a probability below {accuracy.FLOOR:f}, such as 0, as that floor. "
+        "A change between rounds may come from thinking again, as well as from peers."
+    )
+
+
+def _accuracy_sentence(arm: str, rule: str, found: dict[str, Estimate]) -> str:
+    first, last, change, p = (found[f"{rule}_{k}"] for k in ("first", "last", "change", "p"))
+    test = "" if p.estimate is None else f" (paired t-test, p={p.estimate:.2g})"
+    path = f"from {first.estimate:.3f} to {last.estimate:.3f}{test}"
+    finding = wording.say("difference", change, a="the last round's", b="the first's")
+    return f"In {arm}, the {SCORES[rule]} goes {path}. {finding}"
+
+
+def _design_notes(log: Log, panel: Panel, options: Options) -> list[str]:
+    notes = []
+    if panel.ended_early:
+        notes.append("The table of answers still uses each group's own last round.")
+    if len(log.arms) == 2:
+        built = [log.rounds[source - 1] for source in sorted(set(panel.schedule.values()))]
+        when = (
+            f"round{'s' * (len(built) > 1)} {listing(built)}"
+            if options.sync_after
+            else "every round"
+        )
+        logged = log.frame["w"].notna().any()
+        weight = f"{options.self_weight:g}{' where the log gives none' * bool(logged)}"
+        notes.append(f"Messages are taken to follow {when}, with a self weight of {weight}.")
+    if all(block.x.shape[2] == 2 for block in panel.blocks[log.arms[0]]):
+        notes.append(wording.PAIRS_SWAP)
+    return notes

@@ -1,0 +1,31 @@
+"""The `bsync` command. Each subcommand imports its work when it runs, so that help is instant."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from bsync.errors import BsyncError
+from bsync.tools.cli.analyse import analyse
+from bsync.tools.cli.compendium import build, new
+from bsync.tools.cli.measure import measure
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a redirected one is not UTF-8.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(context)
+        except BsyncError as error:
+            raise click.ClickException(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Run the same command again to resume.", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=Commands, commands=[analyse, build, measure, new])
+@click.version_option(package_name="bsync")
+def main() -> None:
+    """When LLM agents talk to each other, do they stop thinking differently?"""

@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import click
+
+from bsync.errors import BsyncError
+
+
+@click.command()
+@click.argument("notebooks", nargs=-1, metavar="[NOTEBOOK]...")
+@click.option(
+    "-p",
+    "--parameter",
+    "parameters",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Override a parameter in the notebooks that declare it.",
+)
+@click.option("--max-calls", type=int, help="The same as -p max_new_calls.")
+@click.option("--max-cost", type=float, help="Stop before spending more. Needs your prices.")
+@click.option("--dry-run", is_flag=True, help="Count calls and cost, and check what they need.")
+def build(
+    notebooks: tuple[str, ...],
+    parameters: tuple[tuple[str, str], ...],
+    max_calls: int | None,
+    max_cost: float | None,
+    dry_run: bool,
+) -> None:
+    """Run the notebooks, by default all that study.toml lists, and compile the paper."""
+    from bsync.study.build import Build
+
+    overrides: dict[str, object] = dict(parameters)
+    if max_calls is not None:
+        overrides["max_new_calls"] = max_calls
+    job = Build(notebooks, overrides)
+    click.echo(job.forecast(max_cost) if dry_run else f"Built {job.run(max_cost)}.")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
+def new(folder: Path) -> None:
+    """Copy the compendium to DIR, for a study of your own."""
+    import shutil
+
+    from bsync.study.contents import compendium_files
+    from bsync.study.root import shipped_compendium
+
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BsyncError(
+            f"{folder} already exists and is not an empty folder. Choose another name."
+        )
+    source = shipped_compendium()
+    try:
+        for file in compendium_files(source):
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / file, folder / file)
+    except OSError as error:
+        raise BsyncError(f"Cannot write in {folder}: {error.strerror}.") from None
+    click.echo(f"Made {folder}. Edit its study.toml, and run `bsync build` there.")

@@ -1,0 +1,46 @@
+from typing import Any
+
+import click
+
+from bsync.experiment.group import NETWORKS
+from bsync.tools.cli.output import divergence_option, json_option, show
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.option("--base-url", metavar="URL", help="The server's address, ending in /v1 as a rule.")
+@click.option("--task", metavar="FILE", help="Your own task, as TOML.")
+@click.option("--questions", metavar="FILE", help="Multiple-choice questions: JSON Lines or CSV.")
+@click.option("--reps", type=int, help="Repetitions.  [default: 10, or every question]")
+@click.option("--rounds", type=int, help="Rounds for each question.  [default: 2]")
+@click.option("--agents", default=5, help="Agents in a group.")
+@click.option(
+    "--network",
+    type=click.Choice(list(NETWORKS), case_sensitive=False),
+    default="complete",
+    help="Who hears whom.",
+)
+@click.option("--stubborn", default=0, help="Scripted seats that hold one wrong answer.")
+@click.option("--message", metavar="FILE", help="Your own message, with {own} and {peers}.")
+@click.option("--seed", default=0, help="Another seed is another experiment.")
+@click.option("--probe-only", is_flag=True, help="Only the probe: 300 calls in place of 2,000.")
+@click.option("--concurrency", type=int, help="Calls at once.  [default: 8]")
+@click.option("--max-calls", type=int, help="Stop after this many new calls.")
+@click.option("--max-cost", type=float, help="Stop before spending more. Needs your prices.")
+@click.option("--price-in", type=float, help="Your price for a million prompt tokens.")
+@click.option("--price-out", type=float, help="Your price for a million reply tokens.")
+@divergence_option
+@click.option("--dry-run", is_flag=True, help="Count calls, tokens and cost, and call nothing.")
+@click.option("--out", metavar="DIR", help="For log and report.  [default: bsync-results/MODEL]")
+@json_option
+def measure(models: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
+    """Find out whether a model's agents follow their peers. Run it again to resume.
+
+    MODEL is openai:NAME, azure:DEPLOYMENT, deepseek:NAME, dashscope:NAME, openrouter:NAME,
+    ollama:NAME, compatible:NAME, local:REPO_OR_FOLDER or simulated:self=0.3,peer=0.2.
+    With --questions, several models take the seats of one group in turn.
+    """
+    from bsync.tools import measure as measuring
+
+    folder = out or measuring.default_folder(*models)
+    show(measuring.measure(models, out=folder, **options), as_json)

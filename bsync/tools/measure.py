@@ -1,0 +1,328 @@
+"""`bsync measure`: one model or group, on the source's task or on a file of questions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from bsync.analysis.estimates import Estimate, contrast
+from bsync.analysis.intervals import FEWEST_REPS
+from bsync.analysis.panel import LOSS_GAP_TO_WARN_OF
+from bsync.analysis.votes import SCORES, follows_peers, pressure_rise
+from bsync.calls.backends import can_see, checked_model_name
+from bsync.calls.backends.base import Model
+from bsync.calls.backends.function import FunctionModel
+from bsync.calls.budget import Budget, is_free
+from bsync.designing import experiment as designed
+from bsync.errors import BsyncError, notice
+from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, SHARED
+from bsync.experiment.design import FROZEN_DEFAULTS, PROBES_PER_AGENT, Experiment, Run, slug
+from bsync.experiment.settings import explain
+from bsync.observed import Observed
+from bsync.publishing import answer_wording, wording
+from bsync.recording.archive import NOT_READY, Archive, Forecast, has_log
+from bsync.recording.recorded import Recording
+from bsync.recording.reuse import RESULTS, folders_beside
+from bsync.study.parameters import checked
+from bsync.study.root import ModelSettings, Study, read_study
+from bsync.tools.report import prepare_folder, write_report
+from bsync.tools.result import Result
+
+COMPARISONS = (("peers", "self"), ("sync", "self"), ("sync", "nosync"))
+COPY_RATE_TO_WARN_OF = 0.5
+USUAL_REPS = 10
+HEAD_START_TO_BEAR = 0.25
+"""Of a gap's half-width. A bias of that size turns 5% of false verdicts into 8%."""
+LOST_UNEQUALLY = "replies were lost unequally"
+NO_CAUSE = (
+    "No difference between the arms can be put down to talk: their replies were unusable so "
+    "unequally that those left may differ for that alone. Read the unusable replies in the log, "
+    "and use --message to ask for the letter alone."
+)
+UNSETTLED = {
+    "peer_weight": "how much of an answer comes from the peers",
+    "diversity of peers/self": "whether agents end up closer together",
+}
+OMISSIONS = {
+    "temperature": "The temperature was omitted, so every persona ran at the server's default.",
+    "seed": "The seed was omitted, so the server would not give these replies again.",
+    "system_role": "No system role was used: the persona opened the user's message.",
+}
+
+Agent = str | Callable[..., Any]
+
+
+@dataclass(repr=False)
+class DryRun:
+    model: str
+    forecast: Forecast
+    needs: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"model": self.model, **asdict(self.forecast), "needs": self.needs}
+
+    def __repr__(self) -> str:
+        return "\n".join((f"{self.model}: {self.forecast}.", *map(NOT_READY.format, self.needs)))
+
+
+def default_folder(*models: str) -> Path:
+    return RESULTS / slug(" ".join(models))
+
+
+def measure(
+    model: Agent | Sequence[Agent],
+    *,
+    base_url: str | None = None,
+    task: str | Path | None = None,
+    questions: str | Path | None = None,
+    reps: int | None = None,
+    rounds: int | None = None,
+    agents: int = 5,
+    network: str = "complete",
+    stubborn: int = 0,
+    message: str | Path | None = None,
+    seed: int = 0,
+    probe_only: bool = False,
+    concurrency: int | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+    price_in: float | None = None,
+    price_out: float | None = None,
+    divergence: str = "jsd",
+    dry_run: bool = False,
+    out: str | Path | None = None,
+) -> Result | DryRun:
+    """Find out whether a model's agents follow their peers. Call it again to resume.
+
+    The report goes to `out`, if given. The log goes there too, or else under bsync-results/.
+    A function is logged only with `out`, and simulated agents never.
+    """
+    max_calls, max_cost, divergence = checked(
+        max_calls=max_calls, max_cost=max_cost, divergence=divergence
+    ).values()
+    design = checked(FROZEN_DEFAULTS, agents=agents, seed=seed, network=network, stubborn=stubborn)
+    names, functions = _named(model, concurrency)
+    flags = {"base_url": base_url, "concurrency": concurrency}
+    study = _study_for(names, **flags, price_in=price_in, price_out=price_out)
+    design["requests"] = {name: study.settings_for(name).request for name in names}
+    experiment = designed(names, task, questions=questions, message=message, **design)
+    if experiment.task.has_images and not can_see(names[0], study.settings_for(names[0])):
+        raise BsyncError(f"The task has images, and {names[0]} cannot see. Choose a task of text.")
+    run = _run(experiment, reps, rounds, probe_only)
+
+    folder = Path(out) if out else None if functions else default_folder(*names)
+    # Two functions can share a name, so the folder is all that tells their logs apart.
+    archive = Archive(folder, study, functions, [] if functions else folders_beside(folder))
+    budget = Budget(max_calls, max_cost)
+    if dry_run:
+        archive.reuse([run], keep=False)
+        return DryRun(experiment.title, archive.forecast([run]), archive.unmet_needs([run], budget))
+    if out:
+        prepare_folder(Path(out))
+    if (log := archive.transcript(experiment).log).header:
+        notice(f"Reusing the calls in {log.path}.")
+    archive.reuse([run])
+    archive.collect([run], budget)
+    result = summarise(Recording(run, archive.transcript(experiment)), divergence)
+    if out:
+        write_report(result, Path(out))
+    return result
+
+
+def _named(
+    models: Agent | Sequence[Agent], concurrency: int | None
+) -> tuple[list[str], dict[str, Model]]:
+    """Each model's name, and the functions among them, which no name can open."""
+    names: list[str] = []
+    functions: dict[str, FunctionModel] = {}
+    for model in models if isinstance(models, list | tuple) else [models]:
+        if callable(model):
+            function = FunctionModel(model, checked(concurrency=concurrency or 1)["concurrency"])
+            name, place = function.name, 1
+            while functions.setdefault(function.name, function).function != model:
+                function.name = f"{name}-{(place := place + 1)}"
+        names.append(function.name if callable(model) else checked_model_name(str(model)))
+    return names, dict(functions)
+
+
+def _study_for(names: list[str], **flags: Any) -> Study:
+    """Flags override one model's table. With several models, they fill in what a table lacks."""
+    study, several, tables = read_study(), len(set(names)) > 1, {}
+    for name in names:
+        table = study.settings_for(name).model_dump(exclude_unset=True)
+        given = {flag: value for flag, value in flags.items() if value is not None}
+        if several and not name.startswith("compatible:"):
+            given.pop("base_url", None)
+        try:
+            tables[name] = ModelSettings(**(given | table if several else table | given))
+        except ValidationError as error:
+            raise BsyncError(explain(error)) from None
+    return study.model_copy(update={"models": tables})
+
+
+def _run(experiment: Experiment, reps: int | None, rounds: int | None, probe_only: bool) -> Run:
+    reps = None if reps is None else checked(reps=reps)["reps"]
+    if rounds is not None and not (isinstance(rounds, Integral) and rounds >= 2):
+        raise BsyncError(f"Talk takes a whole number of rounds, 2 or more, not {rounds!r}.")
+    if probe_only and (experiment.questions or experiment.network != "complete"):
+        raise BsyncError(
+            "--probe-only shows one agent random vectors, so it takes no questions or network."
+        )
+    if experiment.questions:
+        if reps and reps > len(experiment.questions):
+            notice(f"There are only {len(experiment.questions):,} questions. Each is asked once.")
+        return experiment.run(QUESTION_ARMS, reps, rounds)
+    arms = ["probe"] if probe_only else FOUR_ARMS + PROBE_ARMS
+    return experiment.run(arms, reps or USUAL_REPS, rounds)
+
+
+def summarise(recording: Recording, divergence: str) -> Result:
+    experiment, counts = recording.experiment, recording.counts()
+    run = Observed(recording, divergence=divergence)
+    shown = next((arm for arm in ("sync", "peers") if arm in run.arms), "probe")
+    result = Result(
+        subject=experiment.title,
+        provenance="recorded" if has_log(experiment) else "simulated",
+        verdict=[],
+        notes=_design_notes(recording),
+        divergence=divergence,
+        calls_per_rep={"all": len({slot for _, slot in recording.cells if slot.rep == 0})},
+        example=recording.exchange(shown),
+        frame=recording.frame,
+    )
+    if experiment.questions:
+        # Keeping one's own vote is no copying, and round 1 is no arm of its own.
+        result.arms = counts.iloc[:, :-2].rename(index={SHARED: "shared"}).to_dict("index")
+        _add_answers(result, run)
+    else:
+        result.arms = counts.drop(columns="shown").to_dict("index")
+        _add_distributions(result, run)
+        if counts["copied"].sum() > COPY_RATE_TO_WARN_OF * counts["shown"].sum():
+            result.warnings.append("Most replies to a message are exact copies of a shown vector.")
+    if run.arms:
+        result.add_rounds(run, run.arms)
+        for arm, kept in run.counts()[["agents_kept", "repetitions_kept"]].iterrows():
+            result.arms[arm] = result.arms.get(arm, {"valid": 0, "missing": 0}) | kept.to_dict()
+    else:
+        result.warnings += recording.warnings()
+    result.verdict[1:1] = recording.other_servers()  # Whose verdict it is must travel with it.
+    if counts["missing"].sum() > 0.1 * (counts["valid"] + counts["missing"]).sum():
+        result.warnings.append("More than a tenth of the replies are missing.")
+    return result
+
+
+def _differs(gap: Estimate, by: float) -> bool:
+    return gap.verdict in ("lower", "higher") and abs(gap.estimate or 0) > by
+
+
+def _lost_unequally(lost: pd.DataFrame, run: Observed) -> bool:
+    """`lost` has a row for each question. Its last column is compared with its first."""
+    return _differs(pressure_rise(lost, run.clusters), LOSS_GAP_TO_WARN_OF)
+
+
+def _arms_are_alike(run: Observed, unusable: pd.DataFrame) -> bool:
+    """The arms share their first round, so only lost replies can make it differ."""
+    lost = unusable[[(arm, run.recording.run.rounds) for arm in ("self", "peers")]]
+    ours, theirs = run.votes.measures("peers"), run.votes.measures("self")
+    gaps = run.votes.gaps("peers", "self")
+    for score in (score for score in SCORES if f"{score}_last" in gaps):
+        gap, start = (
+            gaps[f"{score}_last"],
+            contrast(ours[f"{score}_first"], theirs[f"{score}_first"]),
+        )
+        if _differs(start, HEAD_START_TO_BEAR * ((gap.high or 0) - (gap.low or 0)) / 2):
+            return False
+    return not _lost_unequally(lost, run)
+
+
+def _add_answers(result: Result, run: Observed) -> None:
+    shares, diversity = run.recording.rival_shares(), run.diversity("peers", "self")
+    result.verdict = [result.add_pressure(shares, run.clusters)]
+    # Asking again selects among answers just as losing them does.
+    unusable = run.recording.unusable_at_first()
+    if result.pressure_rise and _lost_unequally(unusable[["pressure"]], run):
+        result.pressure_rise = result.pressure_rise.unjudged(LOST_UNEQUALLY)
+        result.follows_peers = None
+        curve = list(result.pressure.values())
+        result.verdict = [answer_wording.pressure(curve, result.pressure_rise)]
+    causal = _arms_are_alike(run, unusable)
+    if not causal:
+        diversity = diversity.unjudged(LOST_UNEQUALLY)
+        result.verdict.append(NO_CAUSE)
+    result.comparisons["peers/self"] = {"diversity": diversity}
+    result.verdict += result.add_answers(run.votes, "peers", "self", causal)
+    if run.questions["truth"].isna().all():
+        result.notes.append(wording.AGREEMENT_IS_NOT_HARM)
+
+
+def _add_distributions(result: Result, run: Observed) -> None:
+    result.probe, result.follows_peers = run.probe, follows_peers(run.probe["peer_weight"])
+    result.calls_per_rep["probe"] = PROBES_PER_AGENT * run.experiment.agents
+    for treatment, control in COMPARISONS if run.arms else ():
+        name, found = f"{treatment}/{control}", run.compare(treatment, control)._asdict()
+        if control != SHARED:
+            del found["caf"], found["caf_null"]
+        result.comparisons[name] = found
+        if treatment == "sync":
+            result.notes.append(f"Unadjusted: {wording.say(name, found['diversity'])}")
+    following = result.comparisons.get("peers/self", {}).get("diversity")
+    result.verdict = [wording.headline(following, result.probe["peer_weight"], plain=True)]
+    if result.follows_peers and run.experiment.lines(run.experiment.kind).has_weights:
+        result.verdict.append(wording.TOLD_TO_FOLLOW)
+    result.verdict += _what_would_settle_it(result, run.recording.run.reps)
+    result.notes += [wording.PROBE_CAVEAT, wording.AGREEMENT_IS_NOT_HARM]
+
+
+def _what_would_settle_it(result: Result, reps: int) -> list[str]:
+    if reps < FEWEST_REPS:
+        return [f"Intervals need at least {FEWEST_REPS} repetitions: raise --reps."]
+    headline = {"peer_weight": result.probe["peer_weight"]}
+    if result.comparisons:
+        headline["diversity of peers/self"] = result.comparisons["peers/self"]["diversity"]
+    return [
+        f"About {need['reps']:,} repetitions ({need['calls']:,} calls in "
+        f"all{', with --probe-only' * (name == 'peer_weight')}) would probably settle "
+        f"{UNSETTLED[name]}."
+        for name, need in result.plan().items()
+        if name in headline and headline[name].verdict == "inconclusive" and need["reps"]
+    ]
+
+
+def _design_notes(recording: Recording) -> list[str]:
+    experiment, run, group = recording.experiment, recording.run, recording.experiment.group
+    size = f"questions of {run.rounds} rounds" if experiment.questions else "repetitions"
+    notes = [
+        f"Task '{experiment.task.name}', {experiment.agents} agents, {run.reps} {size}, "
+        f"seed {experiment.seed}, served as {', '.join(recording.served())}."
+    ]
+    for model in dict.fromkeys(group.models):
+        whose = f" of {model}" * (len(group.models) > 1)
+        if whose:
+            seats = (str(seat) for seat in group.seats if group.model(seat) == model)
+            notes.append(f"Seats{whose}: {', '.join(seats)}.")
+        if changed := experiment.request(model).model_dump(exclude_defaults=True):
+            notes.append(f"Request settings{whose}: {changed}.")
+        if not is_free(model):
+            notes += [note for name, note in OMISSIONS.items() if name in changed]
+        if model.startswith("local:") and not experiment.questions:
+            notes.append(
+                "The model filled in the digits of a fixed list, which were read as weights."
+            )
+    if group.network != "complete":
+        notes.append(f"The agents heard each other in a {group.network}.")
+    if group.stubborn:
+        notes.append(
+            f"The last {group.stubborn} of the seats held one wrong answer, by script. They are "
+            "left out of the measures."
+        )
+    if experiment.message:
+        notes.append(f"The message was {experiment.message!r}.")
+    if experiment.agents > len(experiment.task.personas) and not experiment.questions:
+        notes.append("There are more agents than personas, so some agents share one.")
+    if experiment.agents == 2:
+        notes.append(wording.PAIRS_SWAP)
+    return notes
