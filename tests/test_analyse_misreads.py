@@ -271,3 +271,43 @@ def test_an_even_forecast_is_a_vote_for_neither_side():
 def test_a_stated_vote_that_is_not_the_largest_entry_is_pointed_out():
     log = labelled(["no"], ["no"]).assign(yes=0.7, no=0.3).rename(columns={"answer": "vote"})
     assert any("give --answer vote" in w for w in bsync.analyse(log, truth="gold").warnings)
+
+
+def test_arms_with_many_numeric_answers_are_known_to_share_their_questions():
+    found = read(f"numeric-arms.csv --answer answer --truth gold {DA}")
+    gap = found["answer_gaps"]["debate/alone"]["accuracy_last"]
+    assert (gap["estimate"], gap["verdict"]) == (pytest.approx(0.689, abs=5e-4), "higher")
+    log = pd.read_csv(LOGS / "numeric-arms.csv")
+    log.loc[log["condition"] == "alone", ["answer", "gold"]] += 1000
+    result = bsync.analyse(log, answer="answer", truth="gold", **ARMS)
+    assert "The arms have different questions" in str(result)
+
+
+@pytest.mark.parametrize(
+    "order", ["yes no fee", "fee yes no", "fee yes no tax", "yes no fee tax", "toll yes no tip"]
+)
+def test_of_two_runs_that_sum_to_one_the_closer_is_taken(order):
+    log = pd.read_csv(LOGS / "small-column.csv").assign(tax=1e-5, toll=0.04, tip=0.04)
+    result = bsync.analyse(log[["rep", "round", "agent", *order.split()]])
+    assert "The categories are yes, no, read" in result.reading[-2]
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_small_category_is_kept(share):
+    log = pd.read_csv(LOGS / "small-column.csv").eval(f"fee = fee * {share}").eval("no = no - fee")
+    assert "The categories are yes, no, fee, read" in bsync.analyse(log).reading[-2]
+
+
+def test_a_formulas_error_makes_its_row_invalid():
+    found = read("error-cell.csv --truth gold")
+    assert found["replies"] == {"valid": 47, "missing": 1}
+    assert "no usable round (line 22)" in found["warnings"][0]
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#NAME?", "#N/A", "Err:502"])
+@pytest.mark.parametrize("column", ["rep", "round", "agent", "answer"])
+def test_a_formulas_error_is_no_name_and_no_answer(column, error):
+    log = pd.read_csv(LOGS / "error-cell.csv", dtype=str).replace("#DIV/0!", "1")
+    log.loc[20, column] = error
+    result = bsync.analyse(log)
+    assert result.arms["the log"]["missing"] == 1 and "(row 20)" in str(result)

@@ -17,6 +17,7 @@ NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null"})
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[=+@-]|[\t\r])")
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]|#N/A|Err:\d{3}")
 _WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 _POWER = re.compile("[⁰¹²³⁴-⁹⁻]+")
 _WRAPPED = re.compile(
@@ -70,10 +71,10 @@ def _natural(name: str) -> str:
 
 
 def names(column: pd.Series, fold: Callable[[str], str] = folded) -> pd.Categorical:
-    """Each name in its commonest spelling, in natural order. What folds to "" is missing."""
+    """Each name in its commonest spelling, in natural order. A blank or `#REF!` is missing."""
     codes, distinct = pd.factorize(column.to_numpy())
     spellings = [cleaned(cell) for cell in distinct.tolist()]
-    folds = [fold(spelling) for spelling in spellings]
+    folds = ["" if _FORMULA_ERROR.fullmatch(name) else fold(name) for name in spellings]
     counts = np.bincount(codes + 1)[1:].tolist()
     # Ties go by the alphabet, so that the order of the rows never matters.
     shown = {key: name for _, name, key in sorted(zip(counts, spellings, folds, strict=True))}

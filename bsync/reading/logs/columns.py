@@ -55,6 +55,17 @@ def check_categories(count: int, where: str) -> None:
         )
 
 
+def _closest(totals: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """A run without the columns at its ends that only spoil its sum, as a small fee does."""
+
+    def error(run: tuple[int, int]) -> float:
+        sums = totals[:, run[1]] - totals[:, run[0]]
+        return np.minimum(abs(sums - 1), abs(sums / 100 - 1)).clip(0, TOLERANCE).mean().round(9)
+
+    best = min((start, end), (start + 1, end), (start, end - 1), key=error)
+    return (start, end) if best == (start, end) or end - start == 2 else _closest(totals, *best)
+
+
 def vector_among(table: pd.DataFrame, titles: list[str]) -> list[str] | None:
     """The longest run of neighbouring columns that sums to 1 or 100, if just one does."""
     if len(titles) < 2:
@@ -67,8 +78,8 @@ def vector_among(table: pd.DataFrame, titles: list[str]) -> list[str] | None:
         sums = totals[:, length:] - totals[:, :-length]
         fits = np.maximum(sums_to(sums, 1).sum(axis=0), sums_to(sums, 100).sum(axis=0))
         starts = np.flatnonzero(fits > 0.85 * np.maximum((sums != 0).sum(axis=0), len(rows) / 4))
-        if len(starts):
-            return titles[starts[0] : starts[0] + length] if len(starts) == 1 else None
+        if runs := {_closest(totals, start, start + length) for start in starts.tolist()}:
+            return titles[slice(*runs.pop())] if len(runs) == 1 else None
     return None
 
 

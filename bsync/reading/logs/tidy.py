@@ -259,7 +259,9 @@ def tidy(saved: pd.DataFrame, options: Options) -> Log:
     keys = keys.assign(truth=answers.truth[keys.index])
     for name in (name for name, title in context.items() if title not in titles.every):
         keys[name] = cells.names(table[context[name]])[keys.index]
-    unmatched = checks.unmatched(keys[keys["round"].cat.codes == 0]) if options.control else []
+    # Where labels are many, a truth's category is only its place among its group's labels.
+    seats = keys[keys["round"].cat.codes == 0].assign(truth=answers.votes["truth"])
+    unmatched = checks.unmatched(seats) if options.control else []
     clusters = None
     if titles.cluster:
         keys["rep"], clusters = _clusters(keys, table, titles)
