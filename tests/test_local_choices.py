@@ -20,6 +20,7 @@ from bsync.calls.backends.tree import PrefixTree
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
 from bsync.reading.taskfiles import load_task
+from bsync.study.root import ModelSettings
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -205,7 +206,7 @@ def test_a_prompt_that_is_too_long_is_refused(tiny):
 
 
 def test_open_models_stay_loaded_and_closed_ones_give_way(tiny):
-    first, second = (LocalModel(tiny[name], None) for name in ("llama", "qwen2"))
+    first, second = (LocalModel(tiny[name], ModelSettings()) for name in ("llama", "qwen2"))
     for model in (first, second):
         model.submit(ask(PLANET)).result()
     engines = [weakref.ref(engine.loaded[model.name]) for model in (first, second)]

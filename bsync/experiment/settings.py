@@ -57,7 +57,7 @@ class Settings(BaseModel):
 
 
 class RequestSettings(Settings):
-    """What changes a served model's replies. These are logged, and their defaults are frozen."""
+    """What changes a model's replies. These are logged, and their defaults are frozen."""
 
     max_tokens: int = Field(default=256, ge=1)
     token_cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
@@ -65,6 +65,8 @@ class RequestSettings(Settings):
     temperature: Literal["persona", "omit"] = "persona"
     seed: Literal["send", "omit"] = "send"
     system_role: bool = True
+    logprobs: bool = False
+    dtype: Literal["float32", "bfloat16"] = "float32"
     extra: dict[str, JsonValue] = {}
 
     @field_validator("extra")

@@ -64,7 +64,7 @@ def open_model(model: str, settings: ModelSettings) -> Model:
     if kind == "simulated":
         return SimulatedModel(SimulatedAgents.parse(name))
     if kind == "local":
-        return LocalModel(name, settings.scheduler)
+        return LocalModel(name, settings)
     # The openai client takes half a second to import, and most runs only read logs.
     from bsync.calls.backends.served import ServedModel
 

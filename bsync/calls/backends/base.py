@@ -2,7 +2,7 @@
 
 import base64
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from io import BytesIO
 from typing import Any, Literal
@@ -10,19 +10,38 @@ from typing import Any, Literal
 from PIL import Image
 
 from bsync.experiment.prompts import Request
+from bsync.experiment.settings import RequestSettings
 
 Problem = Literal["blocked", "refused", "truncated", "empty"]
 
 
+def turns_of(request: Request) -> tuple[tuple[str, str], ...]:
+    return request.turns or (("system", request.system), ("user", request.user))
+
+
+def under(settings: RequestSettings, request: Request) -> Request:
+    """The request as a model with these settings gets it."""
+    request = replace(request, max_tokens=request.max_tokens or settings.max_tokens)
+    if settings.system_role:
+        return request
+    turns: list[tuple[str, str]] = []
+    previous = None
+    for role, content in turns_of(request):
+        # Templates without a system role tend to refuse two user turns in a row, too.
+        if {previous, role} in ({"system"}, {"system", "user"}):
+            content = f"{turns.pop()[1]}\n\n{content}"
+        turns.append(("user" if role == "system" else role, content))
+        previous = role
+    return replace(request, turns=tuple(turns))
+
+
 def chat(request: Request) -> list[dict[str, Any]]:
     """The conversation in the shape of the chat completions API."""
-    if request.turns:
-        return [{"role": role, "content": content} for role, content in request.turns]
-    content: str | list[dict[str, Any]] = request.user
+    messages: list[dict[str, Any]] = [{"role": r, "content": c} for r, c in turns_of(request)]
     if request.image:
         picture = {"type": "image_url", "image_url": {"url": _data_url(request.image)}}
-        content = [picture, {"type": "text", "text": request.user}]
-    return [{"role": "system", "content": request.system}, {"role": "user", "content": content}]
+        messages[-1]["content"] = [picture, {"type": "text", "text": messages[-1]["content"]}]
+    return messages
 
 
 @lru_cache(maxsize=32)

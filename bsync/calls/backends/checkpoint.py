@@ -18,6 +18,7 @@ from huggingface_hub.errors import EntryNotFoundError
 from PIL import Image
 from torch import Tensor
 
+from bsync.calls.backends.base import turns_of
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
 
@@ -107,17 +108,16 @@ class Checkpoint:
 
     def prompt(self, request: Request) -> str:
         """The conversation as the model reads it, up to its turn."""
-        system: Any = request.system
-        user: Any = request.user
+        turns: list[dict[str, Any]] = [{"role": r, "content": c} for r, c in turns_of(request)]
         if self.sees:
-            system = [{"type": "text", "text": system}]
-            user = [{"type": "image"}] * bool(request.image) + [{"type": "text", "text": user}]
+            for turn in turns:
+                turn["content"] = [{"type": "text", "text": turn["content"]}]
+            turns[-1]["content"][:0] = [{"type": "image"}] * bool(request.image)
         elif request.image:
             raise BsyncError(
                 f"{self.name} cannot see images. "
                 f'Set vision = false under [models."local:{self.name}"] in study.toml.'
             )
-        turns = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         text = self.tokenizer.apply_chat_template(
             turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
@@ -134,14 +134,14 @@ class Checkpoint:
 
     def literal_tokens(self, request: Request) -> list[int]:
         """The prompt's tokens, of which only the chat template's own are special ones."""
-        if not self.special.search(request.system + request.user):
+        if not self.special.search("".join(content for _, content in turns_of(request))):
             return self.tokens(self.prompt(request))
         mark = uuid.uuid4().hex  # Breaks up the user's look-alikes until the text is split.
-        system, task, message = (
-            self.special.sub(lambda found: mark.join(found[0]), text)
-            for text in (request.system, request.task, request.message)
+        turns = tuple(
+            (role, self.special.sub(lambda found: mark.join(found[0]), content))
+            for role, content in turns_of(request)
         )
-        text = self.prompt(replace(request, system=system, task=task, message=message))
+        text = self.prompt(replace(request, turns=turns))
         return [
             token
             for index, part in enumerate(self.special.split(text))

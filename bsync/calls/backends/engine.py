@@ -76,7 +76,7 @@ class Engine:
     def _split(self, request: Request) -> tuple[tuple[int, ...], list[int]]:
         """The prompt's tokens: those that many calls share, and the rest."""
         text = self.checkpoint.prompt(request)
-        tokens = self.checkpoint.tokens(text)
+        tokens = self.checkpoint.literal_tokens(request)
         shared = len(tokens) - 1
         if request.message:
             lead_in = re.split(r'[\d"]', request.message)[0]
@@ -86,6 +86,8 @@ class Engine:
     def _longest_reply(self, request: Request) -> int:
         if request.reply_format == "sentence":
             return MAX_SENTENCE_TOKENS
+        if request.reply_format == "text":
+            return request.max_tokens or MAX_SENTENCE_TOKENS
         return len(request.categories) * (2 + len(self.separator))
 
     @torch.inference_mode()
@@ -127,7 +129,7 @@ class Engine:
 
     def _extend(self, samples: list[Sample], hidden: Tensor) -> list[list[int]]:
         """Draw a token for each sample. Return what each reads next: nothing, if it is done."""
-        wordy = [sample.request.reply_format == "sentence" for sample in samples]
+        wordy = [sample.request.reply_format != "digits" for sample in samples]
         word_logits = iter(hidden[wordy] @ self.head.T)
         digit_logits = hidden @ self.head[self.digits].T
         return [
@@ -151,8 +153,9 @@ class Engine:
         token = sample.draw(logits)
         sample.written += 1
         sample.text = self.checkpoint.tokenizer.decode(sample.chosen, skip_special_tokens=True)
-        ended = token in self.stop_tokens or SENTENCE_END.search(sample.text)
-        return [] if ended or sample.written == MAX_SENTENCE_TOKENS else [token]
+        whole = sample.request.reply_format == "sentence" and SENTENCE_END.search(sample.text)
+        full = sample.written == self._longest_reply(sample.request)
+        return [] if token in self.stop_tokens or whole or full else [token]
 
     def choose(self, groups: list[list[Request]]) -> list[Reply]:
         """Draw each request's letter from one forward pass over its prompt."""
@@ -173,8 +176,9 @@ class Engine:
             probabilities = softmax(logits[letters] / request.temperature)
         else:
             probabilities = np.eye(len(letters))[logits[letters].argmax()]
+        (vote,) = random.Random(request.seed).choices(request.categories, probabilities.tolist())
         return Reply(
-            random.Random(request.seed).choices(request.categories, probabilities.tolist())[0],
+            f"Answer: {vote}" if request.turns and not request.task else vote,
             self.checkpoint.served,
             tokens_in=tokens_in,
             tokens_out=1,

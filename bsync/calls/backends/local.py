@@ -5,15 +5,17 @@ import time
 from concurrent.futures import Future
 from itertools import islice
 
-from bsync.calls.backends.base import Model, Reply
+from bsync.calls.backends.base import Model, Reply, turns_of, under
 from bsync.errors import import_extra
 from bsync.experiment.prompts import Request
+from bsync.study.root import ModelSettings
 
 SAMPLES_PER_PROMPT = 6
 PROMPTS_PER_BATCH = 40
 CALLS_PER_BATCH = 120
 NEW_CHARACTERS_PER_BATCH = 3000
 QUESTIONS_PER_BATCH = 7
+TEXTS_PER_BATCH = 24
 LINGER_SECONDS = 0.03
 
 Waiting = tuple[Request, "Future[Reply]"]
@@ -29,17 +31,27 @@ def answer_batch(name: str, groups: list[list[Request]], keep: set[str]) -> list
         return engine.load(name, keep).answer(groups)
 
 
+def _parts(request: Request) -> tuple[str, str]:
+    """The question that a call opens, if it is no follow-up, and the text that is new in it."""
+    if request.message:
+        return "", request.message
+    turns = turns_of(request)
+    if any(role == "assistant" for role, _ in turns):
+        return "", turns[-1][1]
+    return request.task or turns[-1][1], "".join(content for _, content in turns)
+
+
 class LocalModel(Model):
-    def __init__(self, name: str, scheduler: str | None) -> None:
-        self.name = name
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self.name, self.settings = name, settings
         self.cluster = None
         lanes = 1
-        if scheduler:
+        if settings.scheduler:
             cluster = import_extra("bsync.calls.backends.cluster", "cluster", "A scheduler")
-            self.cluster = cluster.Cluster(scheduler)
+            self.cluster = cluster.Cluster(settings.scheduler)
             lanes = self.cluster.workers
         self.capacity = 4 * CALLS_PER_BATCH * lanes
-        self.choices: dict[Future[Reply], Request] = {}
+        self.flying: dict[Future[Reply], Request] = {}
         self.waiting: dict[object, list[Waiting]] = {}
         self.changed = threading.Condition()
         self.halted = False
@@ -50,35 +62,36 @@ class LocalModel(Model):
 
     def submit(self, request: Request) -> "Future[Reply]":
         future: Future[Reply] = Future()
-        prompt = request.system, request.task, request.message, request.image, request.reply_format
+        sent = under(self.settings, request)
+        prompt = turns_of(sent), sent.image, sent.reply_format
         with self.changed:
-            self.waiting.setdefault(prompt, []).append((request, future))
-            if request.reply_format == "letter" and not self.cluster:
-                self.choices[future] = request
+            self.waiting.setdefault(prompt, []).append((sent, future))
+            if request.reply_format in ("letter", "text") and not self.cluster:
+                self.flying[future] = request
                 self._pace()
             self.changed.notify()
         return future
 
     def _pace(self) -> None:
-        """Take one batch of choices at a time, so that follow-ups find their question cached.
+        """Take one batch of questions at a time, so that follow-ups find theirs cached.
 
         With room for just one call more, the collector must take in all of a batch's replies,
         and so learn which follow-ups are ready, before it can send a later question.
         """
-        prompts = {(r.system, r.task, r.message) for r in self.choices.values()}
-        new = sum(len(message or system + task) for system, task, message in prompts)
-        # However short, each question will fill its share of the cache with follow-ups.
-        opened = {task for _, task, message in prompts if not message}
+        choices = [r for r in self.flying.values() if r.reply_format == "letter"]
+        prompts = {turns_of(request): _parts(request) for request in choices}.values()
         hungry = (
-            new < NEW_CHARACTERS_PER_BATCH
+            sum(len(new) for _, new in prompts) < NEW_CHARACTERS_PER_BATCH
             and len(prompts) < PROMPTS_PER_BATCH
-            and len(opened) < QUESTIONS_PER_BATCH
+            # However short, each question will fill its share of the cache with follow-ups.
+            and len({question for question, _ in prompts if question}) < QUESTIONS_PER_BATCH
+            and len(self.flying) - len(choices) < TEXTS_PER_BATCH
         )
-        self.capacity = min(len(self.choices) + hungry, CALLS_PER_BATCH)
+        self.capacity = min(len(self.flying) + hungry, CALLS_PER_BATCH)
 
     def _forget(self, futures: list["Future[Reply]"]) -> None:
         with self.changed:
-            if [self.choices.pop(future) for future in futures if future in self.choices]:
+            if [self.flying.pop(future) for future in futures if future in self.flying]:
                 self._pace()
 
     def halt(self) -> None:

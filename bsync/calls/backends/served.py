@@ -11,7 +11,7 @@ import httpx2
 import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from bsync.calls.backends.base import Model, Reply, chat
+from bsync.calls.backends.base import Model, Reply, chat, under
 from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.backends.outcomes import CHECK_URL, IN_TABLE, RESUME, Failure, ResponseReader
 from bsync.calls.backends.pacing import Pacer, backoff
@@ -118,10 +118,9 @@ class ServedModel(Model):
     def _body(self, request: Request) -> dict[str, Any]:
         settings = self.settings
         cap = settings.token_cap_field or self._provider.token_cap_field
-        messages = chat(request)
-        if not settings.system_role:
-            messages = chat(replace(request, task=f"{request.system}\n\n{request.task}"))[1:]
-        body = {"model": self.name, "messages": messages, cap: settings.max_tokens}
+        request = under(settings, request)
+        body: dict[str, Any] = {"model": self.name, "messages": chat(request)}
+        body[cap] = request.max_tokens
         if self._provider.takes_seed and settings.seed != "omit":
             body["seed"] = request.seed
         if settings.temperature != "omit":
