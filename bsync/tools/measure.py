@@ -87,6 +87,7 @@ def measure(
     message: str | Path | None = None,
     seed: int = 0,
     probe_only: bool = False,
+    logprobs: bool = False,
     concurrency: int | None = None,
     max_calls: int | None = None,
     max_cost: float | None = None,
@@ -104,9 +105,11 @@ def measure(
     max_calls, max_cost, divergence = checked(
         max_calls=max_calls, max_cost=max_cost, divergence=divergence
     ).values()
+    if logprobs and not questions:
+        raise BsyncError("--logprobs reads the probabilities of letters, so it needs --questions.")
     design = checked(FROZEN_DEFAULTS, agents=agents, seed=seed, network=network, stubborn=stubborn)
     names, functions = _named(model, concurrency)
-    flags = {"base_url": base_url, "concurrency": concurrency}
+    flags = {"base_url": base_url, "concurrency": concurrency, "logprobs": logprobs or None}
     study = _study_for(names, **flags, price_in=price_in, price_out=price_out)
     design["requests"] = {name: study.settings_for(name).request for name in names}
     experiment = designed(names, task, questions=questions, message=message, **design)
@@ -157,6 +160,8 @@ def _study_for(names: list[str], **flags: Any) -> Study:
         given = {flag: value for flag, value in flags.items() if value is not None}
         if several and not name.startswith("compatible:"):
             given.pop("base_url", None)
+        if is_free(name):  # It gives what probabilities it has unasked, and so keeps its log.
+            given.pop("logprobs", None)
         try:
             tables[name] = ModelSettings(**(given | table if several else table | given))
         except ValidationError as error:

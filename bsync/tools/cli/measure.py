@@ -24,6 +24,7 @@ from bsync.tools.cli.output import divergence_option, json_option, show
 @click.option("--message", metavar="FILE", help="Your own message, with {own} and {peers}.")
 @click.option("--seed", default=0, help="Another seed is another experiment.")
 @click.option("--probe-only", is_flag=True, help="Only the probe: 300 calls in place of 2,000.")
+@click.option("--logprobs", is_flag=True, help="Log a served model's probability of each letter.")
 @click.option("--concurrency", type=int, help="Calls at once.  [default: 8]")
 @click.option("--max-calls", type=int, help="Stop after this many new calls.")
 @click.option("--max-cost", type=float, help="Stop before spending more. Needs your prices.")
