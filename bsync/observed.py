@@ -10,8 +10,9 @@ import pandas as pd
 from bsync.analysis import intervals
 from bsync.analysis.estimates import NOT_MEASURED, Estimate
 from bsync.analysis.panel import KEYS, Panel, probe_estimates
+from bsync.analysis.pressure import pressure_curve, pressure_rise
 from bsync.analysis.source import SourceStatistics, source_statistics
-from bsync.analysis.votes import Votes, pressure_curve, pressure_rise
+from bsync.analysis.votes import CONTROL_FAILS, Votes
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.arms import SHARED, arm_named
 from bsync.experiment.kinds import CHOICE, SENTENCE
@@ -107,6 +108,11 @@ class Observed(Panel):
     def mean(self, scores: np.ndarray) -> Estimate:
         return super().mean(scores) if self.measured else NOT_MEASURED
 
+    def diversity(self, treatment: str, control: str, rounds: Iterable[int] = ()) -> Estimate:
+        ratio = super().diversity(treatment, control, rounds)
+        fails = self.labels and control == "self" and self.votes.fails_as_control(control)
+        return ratio.unjudged(CONTROL_FAILS) if fails else ratio
+
     def as_in_source(self, arm: str, baseline: "Observed", **options: Any) -> SourceStatistics:
         """The arm's CAF against a baseline's nosync arm, with the source's statistics."""
         found = source_statistics(self.mean_shift(arm), baseline.mean_shift(SHARED), **options)
@@ -134,7 +140,8 @@ class Observed(Panel):
         frame = self.frame
         if self.experiment.kind is not CHOICE:
             frame = frame[KEYS].assign(vote=self._compared().dropna().idxmax(axis=1))
-        return Votes(frame, self.clusters, self.experiment.group.hears)
+        options = self.recording.categories if self.recording.has_probabilities else ()
+        return Votes(frame, self.clusters, self.experiment.group.hears, options)
 
     @cached_property
     def pressure(self) -> dict[int, Estimate]:

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from bsync.analysis.panel import Panel
-from bsync.analysis.votes import Votes, pressure_rise
+from bsync.analysis.pressure import pressure_rise
+from bsync.analysis.votes import Votes
 from bsync.calibration import vote_grid
 from bsync.calibration.vote_grid import Cell
 from bsync.errors import BsyncError

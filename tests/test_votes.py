@@ -10,7 +10,8 @@ from scipy import stats
 
 from bsync.analysis import intervals, permutation
 from bsync.analysis.estimates import Estimate
-from bsync.analysis.votes import Votes, follows_peers, pressure_curve, pressure_rise
+from bsync.analysis.pressure import follows_peers, pressure_curve, pressure_rise
+from bsync.analysis.votes import Votes
 from bsync.errors import BsyncError
 from bsync.tools.result import Result
 
@@ -140,7 +141,7 @@ def test_a_gap_needs_enough_groups_that_differ(flipped, groups, verdict):
 
 
 def test_a_small_arm_that_happens_to_be_unanimous_is_no_evidence():
-    control = frame(start=10, self=["AA AA"] * 85 + ["AA AB"] * 15)
+    control = frame(start=10, self=["AA AA"] * 85 + ["AB AB"] * 15)
     gaps = Votes(pd.concat([frame(peers=["AA AA"] * 6), control])).gaps("peers", "self")
     assert gaps["distinct_last"].estimate == pytest.approx(-0.15)
     assert {gap.verdict for gap in gaps.values()} <= {"inconclusive", "undefined"}

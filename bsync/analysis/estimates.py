@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from bsync.analysis import intervals
 from bsync.analysis.intervals import FEWEST_REPS, Interval
@@ -16,6 +17,14 @@ PUBLIC_FIELDS = ("estimate", "low", "high", "n", "verdict", "note")
 
 def _number(value: Any) -> float | None:
     return float(value) if np.isfinite(value) else None
+
+
+class Topic(NamedTuple):
+    """A change in `subject` that may be due to `cause`. Unless a `unit` is named, of a share."""
+
+    cause: str
+    subject: str
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Estimate:
     null: float = 1
     theta: float = field(default=math.nan, repr=False, compare=False)
     left_out: pd.Series | None = field(default=None, repr=False, compare=False)
+    topic: Topic | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(
@@ -58,11 +68,27 @@ class Estimate:
         verdict = self.verdict if self.estimate is None else None
         return replace(self, verdict=verdict, note=self.note or why)
 
+    def about(self, cause: str, subject: str, unit: str = "") -> Self:
+        """With the words that `say` needs, such as "talk" and "how often the vote is right"."""
+        return replace(self, topic=Topic(cause, subject, unit))
+
+    @property
+    def detectable(self) -> float | None:
+        """The effect that would be found four times in five. Of a ratio, it is a relative one."""
+        if self.estimate is None or self.low is None or self.high is None:
+            return None
+        beyond = 1 + float(stdtrit(self.n - 1, 0.8) / intervals.t_quantile(self.n))
+        if self.null:
+            return (self.high / self.estimate) ** beyond - 1 if self.estimate > 0 else None
+        return beyond * max(self.high - self.estimate, self.estimate - self.low)
+
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in PUBLIC_FIELDS}
 
     def worded(self, lower: str, higher: str, equivalent: str, unsettled: str) -> str:
-        """The words that go with its verdict."""
+        """The words that go with its verdict. With no value, none of the four is true."""
+        if self.estimate is None:
+            return "[not measured]" if self.verdict == "not measured" else "[cannot be judged]"
         claims = {"lower": lower, "higher": higher, "equivalent": equivalent}
         return claims.get(self.verdict or "", unsettled)
 

@@ -9,6 +9,8 @@ from bsync.analysis.intervals import FEWEST_REPS, ZERO, Interval
 
 FEWEST_EVENTS = 5
 Z = 1.959964
+DIGITS = 2
+"""Chances that differ by less count as equal, so a model that is nearly sure gets the same care."""
 
 
 class Measured(NamedTuple):
@@ -39,10 +41,10 @@ def is_rare(scores: np.ndarray) -> np.ndarray:
     return units < FEWEST_EVENTS
 
 
-def share(events: np.ndarray, trials: np.ndarray) -> Measured:
+def share(events: np.ndarray, trials: np.ndarray, *, expected: bool = False) -> Measured:
     """All events over all trials, by the jackknife or, where events are rare, by Wilson."""
     scores = divided(events, trials)
-    found = intervals.mean(scores, trials)
+    found, scores = intervals.mean(scores, trials), scores.round(DIGITS) if expected else scores
     p, n = found.estimate.clip(0, 1), np.where(found.n >= FEWEST_REPS, found.n, np.nan)
     centre = (n * p + Z**2 / 2) / (n + Z**2)
     half = Z * np.sqrt(n * p * (1 - p) + Z**2 / 4) / (n + Z**2)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bsync.analysis import intervals, shares
+from bsync.analysis import expected, intervals, shares
 from bsync.analysis.intervals import Interval
 from bsync.analysis.shares import FEWEST_EVENTS, Measured, divided
 
@@ -22,6 +22,7 @@ MEASURES = (
     *("right_to_wrong", "wrong_to_right", "distinct_first", "distinct_last"),
     *("independent_votes_first", "independent_votes_last"),
 )
+SCORES = ("accuracy", "vote", "distinct")
 GAPS = tuple(measure for measure in MEASURES if not measure.endswith("_first"))
 RAREST = 0.1
 """With a smaller share of wrong answers, or of right ones, ρ gives too many false verdicts."""
@@ -68,11 +69,11 @@ def correlation(right: np.ndarray, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     total, pairs = np.zeros((2, *present.shape[:-1], present.shape[-1] + 1))
     for apart in range(1, len(seats) if len(seats) <= MOST_SEATS else 0):
         both = ~np.isnan(seats[apart:] + seats[:-apart])
-        x, y = both & (seats[apart:] == 1), both & (seats[:-apart] == 1)
-        sums = pool(np.array([both, x, y, x & y], float))
+        x, y = np.where(both, seats[apart:], 0), np.where(both, seats[:-apart], 0)
+        sums = pool(np.array([both, x, y, x * y]))
         whole = sums.sum(axis=-1, keepdims=True)
         n, a, b, ab = np.concatenate([whole, whole - sums], axis=-1)
-        each = divided(n * ab - a * b, np.sqrt(a * (n - a) * b * (n - b)))
+        each = divided(n * ab - a * b, np.sqrt((a * (n - a) * b * (n - b)).clip(0)))
         total += np.nansum(each, axis=0)
         pairs += (~np.isnan(each)).sum(axis=0)
     return divided(total, pairs), present
@@ -97,26 +98,66 @@ def independent_votes(right: np.ndarray, accuracy: Measured, pool: Pool) -> Meas
 
 
 def measures(
-    first: np.ndarray, last: np.ndarray, truth: np.ndarray, pool: Pool = np.asarray
+    first: np.ndarray,
+    last: np.ndarray,
+    truth: np.ndarray,
+    pool: Pool = np.asarray,
+    chances: np.ndarray | None = None,
 ) -> dict[str, Measured]:
-    """Every measure of one arm. An agent must have both votes, or neither."""
-    found = {}
-    for when, votes in (("first", first), ("last", last)):
-        sums = {name: totals(scores, pool) for name, scores in round_scores(votes, truth).items()}
-        accuracy = found[f"accuracy_{when}"] = shares.share(*sums["accuracy"])
-        found[f"vote_{when}"] = shares.share(*sums["vote"])
+    """Every measure of one arm. An agent must have both votes, or neither.
+
+    With the `chances` that the first and last votes were drawn from, these are expected values.
+    """
+    found, averaged = {}, chances is not None
+    for place, (when, votes) in enumerate((("first", first), ("last", last))):
+        if chances is None:
+            scores, right = round_scores(votes, truth), _right(votes, truth)
+        else:
+            scores = expected.round_scores(chances[place], truth)
+            right = expected.chance_of(truth[..., None], chances[place])
+        sums = {name: totals(score, pool) for name, score in scores.items()}
+        accuracy = found[f"accuracy_{when}"] = shares.share(*sums["accuracy"], expected=averaged)
+        found[f"vote_{when}"] = shares.share(*sums["vote"], expected=averaged)
         distinct, groups = divided(*sums["distinct"]), sums["distinct"][1]
-        rare = (distinct > 1).sum(axis=-1) < FEWEST_EVENTS
-        mean = shares.widened(intervals.mean(distinct, groups), rare)
+        mean = intervals.mean(distinct, groups)
+        distinct = distinct.round(shares.DIGITS) if averaged else distinct
+        mean = shares.widened(mean, (distinct > 1).sum(axis=-1) < FEWEST_EVENTS)
         found[f"distinct_{when}"] = Measured(shares.within(mean, 1, votes.shape[-1]), distinct)
-        worth = independent_votes(_right(votes, truth), accuracy, pool)
-        found[f"independent_votes_{when}"] = worth
-    before, after = _right(first, truth), _right(last, truth)
+        found[f"independent_votes_{when}"] = independent_votes(right, accuracy, pool)
+    before = _right(first, truth)  # As drawn, since that is what the agents were then shown.
     for name, began in (("right_to_wrong", 1), ("wrong_to_right", 0)):
         trials = before == began
-        counts = np.array([trials & (after != began), trials]).sum(axis=-1, dtype=float)
-        found[name] = shares.share(*pool(counts))
+        counts = np.array([np.where(trials, abs(right - began), 0), trials]).sum(axis=-1)
+        found[name] = shares.share(*pool(counts), expected=averaged)
     return found
+
+
+def fresh_vote(chances: np.ndarray, truth: np.ndarray, rounds: int, pool: Pool) -> Measured:
+    """The vote if each seat answered alone, from its first chances, once for each round."""
+    right = expected.vote(chances.repeat(rounds, axis=-2), truth)
+    return shares.share(*totals(right, pool), expected=True)
+
+
+def repeats(
+    first: np.ndarray, second: np.ndarray, pool: Pool, chances: np.ndarray | None = None
+) -> tuple[Measured, Measured]:
+    """How often a second answer repeats the first, and how often a fresh draw would.
+
+    Without `chances`, the other seats' first answers stand for fresh draws. Where seats differ,
+    that understates how often a draw repeats, so a control is never failed for it.
+    """
+    if chances is None:
+        group = np.arange(first[..., 0].size).reshape(*first.shape[:-1], 1)
+        cells = group * (int(first.max(initial=0)) + 2) + first
+        _, kind, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        others = (first != NONE).sum(axis=-1, keepdims=True) - 1
+        both = np.array([first == second, divided(counts[kind] - 1, others)])
+    else:
+        both = expected.chance_of(first[None], chances[::-1])
+    asked = (first != NONE) & (second != NONE)
+    events, trials = pool(np.where(asked, both, 0).sum(axis=-1)), pool(1.0 * asked.sum(axis=-1))
+    repeated, fresh = (shares.share(n, trials, expected=chances is not None) for n in events)
+    return repeated, fresh
 
 
 def gap(measure: str, treatment: Measured, control: Measured) -> tuple[Interval, np.ndarray]:

@@ -1,29 +1,29 @@
 """A frame of votes, converted once to arrays, and the estimates that it supports."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bsync.analysis import intervals, permutation, shares, vote_measures
+from bsync.analysis import expected, permutation, shares, vote_measures
 from bsync.analysis.endings import shared_round
 from bsync.analysis.estimates import Estimate
 from bsync.analysis.intervals import FEWEST_REPS, Interval
-from bsync.analysis.vote_measures import GAPS, MOST_SEATS, NONE, totals
+from bsync.analysis.vote_measures import GAPS, MOST_SEATS, NONE, SCORES
 from bsync.errors import BsyncError, suggestion
+from bsync.experiment.arms import SHARED
 
-SCORES = ("accuracy", "vote", "distinct")
 UNDEFINED_BECAUSE = {
     "right_to_wrong": "no first answer was right",
     "wrong_to_right": "no first answer was wrong",
     "independent_votes": f"it needs 2 to {MOST_SEATS} seats that are now right and now wrong",
     "followed": "no agent who hears it differed from it",
 }
-ROUGH_BELOW = 40
-ROUGH = f"with under {ROUGH_BELOW} drawn votes, the interval can miss about one time in ten"
+CONTROL_FAILS = "the control fails its check"
 NAMES_PER_SEAT = 4
 """With more names than this for each seat, agents do not recur enough to be told apart."""
 
@@ -56,7 +56,8 @@ class Arm(NamedTuple):
     """`first`, `last` and `models` are [group, seat]; `now` and `then` are [step, seat].
 
     A step is a round of the group `stepping`, with the next. `names` is empty if none recur.
-    `ends` is the last round of each group that can be scored.
+    `ends` is the last round of each group that can be scored. `chances`, if there are any, is
+    [(first, second, last), group, seat, option].
     """
 
     first: np.ndarray
@@ -68,6 +69,7 @@ class Arm(NamedTuple):
     stepping: np.ndarray
     names: list[str]
     ends: pd.Series
+    chances: np.ndarray | None
 
 
 def _complete(rows: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +82,7 @@ def _complete(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows.groupby("rep")["first"].transform("sum") >= 2]
 
 
-def _arm(rows: pd.DataFrame, groups: int, agents: pd.Index) -> Arm:
+def _arm(rows: pd.DataFrame, groups: int, agents: pd.Index, chances: np.ndarray | None) -> Arm:
     truth = rows.groupby("rep")["truth"].max().reindex(range(groups), fill_value=NONE).to_numpy()
     rows = _complete(rows)
     seat, names = pd.factorize(rows["agent"], sort=True)
@@ -98,6 +100,11 @@ def _arm(rows: pd.DataFrame, groups: int, agents: pd.Index) -> Arm:
 
     group_of = rep[np.unique(step, return_index=True)[1]]
     votes, goes_on = table(len(group_of), step, "vote"), np.flatnonzero(np.diff(group_of) == 0)
+    if chances is not None:
+        second = (rows.groupby("rep")["round"].rank("dense") == 2).to_numpy()
+        rows = rows.assign(row=rows.index)
+        at = np.array([table(groups, rep, "row", when) for when in (first, second, last)])
+        chances = np.where(at[..., None] == NONE, np.nan, chances[at])
     return Arm(
         first=table(groups, rep, "vote", first),
         last=table(groups, rep, "vote", last),
@@ -108,6 +115,7 @@ def _arm(rows: pd.DataFrame, groups: int, agents: pd.Index) -> Arm:
         stepping=group_of[goes_on],
         names=[str(name) for name in agents[names]],
         ends=rows.groupby("rep")["round"].max(),
+        chances=chances,
     )
 
 
@@ -115,38 +123,53 @@ class Votes:
     """`frame` has condition, rep, round, agent and vote, and may have truth and model.
 
     `clusters` maps each rep to its independent unit. `hears` maps an agent to those that it
-    hears, by default all the others.
+    hears, by default all the others. `options` names the columns that hold the chances that each
+    vote was drawn from, if it has them.
     """
+
+    is_expected = False
 
     def __init__(
         self,
         frame: pd.DataFrame,
         clusters: pd.Series | None = None,
         hears: Mapping[Any, Iterable[Any]] | None = None,
+        options: Sequence[str] = (),
     ) -> None:
         given = frame.reindex(columns=["vote", "truth", "model"]).astype(object)
-        vote, truth = pd.factorize(given[["vote", "truth"]].to_numpy().T.ravel())[0].reshape(2, -1)
+        answers = np.concatenate([np.array(options, object), given["vote"], given["truth"]])
+        vote, truth = pd.factorize(answers)[0][len(options) :].reshape(2, -1)
+        chances = frame[list(options)].to_numpy(float) if options else None
+        if chances is not None:  # Logs round them.
+            chances = chances / chances.sum(axis=1, keepdims=True)
         model, self._models = pd.factorize(given["model"], sort=True)
         rep, self.reps = pd.factorize(frame["rep"], sort=True)
         agent, agents = pd.factorize(frame["agent"], sort=True)
         coded = pd.DataFrame({"rep": rep, "round": frame["round"].to_numpy(), "agent": agent})
         coded = coded.assign(vote=vote, truth=truth, model=model)
         self._arms = {
-            str(arm): _arm(rows, len(self.reps), agents)
+            str(arm): _arm(rows, len(self.reps), agents, chances)
             for arm, rows in coded.groupby(frame["condition"].to_numpy(), sort=False)
         }
         self._units = Units(self.reps, clusters)
         self._hears = {str(i): set(map(str, heard)) for i, heard in (hears or {}).items()}
-        self._measured = cache(self._measure)
-        self._given = frame, clusters, hears
+        self._found: dict[tuple[str, bool], dict[str, shares.Measured]] = {}
+        self._given = frame, clusters, hears, options
+
+    @cached_property
+    def expected(self) -> Self:
+        """The same, with each last draw averaged out. Votes with no chances stay as drawn."""
+        averaged = copy(self)
+        averaged.is_expected = bool(self._given[-1])
+        return averaged
 
     def shared_round(self, *arms: str) -> int | None:
         """The round at which to judge these arms, if their groups end in different ones."""
         return shared_round(self._arm(arm).ends for arm in arms)
 
     def until(self, round: int) -> "Votes":
-        frame, clusters, hears = self._given
-        return Votes(frame[frame["round"] <= round], clusters, hears)
+        frame, clusters, hears, options = self._given
+        return Votes(frame[frame["round"] <= round], clusters, hears, options)
 
     def counts(self, arm: str) -> tuple[int, int]:
         """The agents and the groups that are scored."""
@@ -158,11 +181,17 @@ class Votes:
             raise BsyncError(f"There is no arm '{arm}'. {suggestion(arm, self._arms)}")
         return self._arms[arm]
 
-    def _measure(self, name: str) -> dict[str, shares.Measured]:
-        arm = self._arm(name)
-        found = vote_measures.measures(arm.first, arm.last, arm.truth, self._units.pool)
-        known = (arm.truth != NONE).any()
-        return {m: found[m] for m in vote_measures.MEASURES if known or m.startswith("distinct")}
+    def _chances(self, arm: Arm) -> np.ndarray | None:
+        return arm.chances[::2] if self.is_expected and arm.chances is not None else None
+
+    def _measured(self, name: str) -> dict[str, shares.Measured]:
+        if (key := (name, self.is_expected)) not in self._found:
+            arm, pool = self._arm(name), self._units.pool
+            found = vote_measures.measures(*arm[:3], pool, self._chances(arm))
+            known = (arm.truth != NONE).any()
+            kept = (m for m in vote_measures.MEASURES if known or m.startswith("distinct"))
+            self._found[key] = {m: found[m] for m in kept}
+        return self._found[key]
 
     def _gap(self, measure: str, first: shares.Measured, second: shares.Measured) -> Estimate:
         found, verdict = vote_measures.gap(measure, first, second)
@@ -171,7 +200,10 @@ class Votes:
     def scores(self, arm: str) -> pd.DataFrame:
         """A row for each group that can be scored."""
         first, last, truth = self._arm(arm)[:3]
-        both = [vote_measures.round_scores(votes, truth) for votes in (first, last)]
+        if (chances := self._chances(self._arm(arm))) is None:
+            both = [vote_measures.round_scores(votes, truth) for votes in (first, last)]
+        else:
+            both = [expected.round_scores(each, truth) for each in chances]
         columns = {
             f"{score}_{when}": found[score]
             for score in SCORES
@@ -184,9 +216,39 @@ class Votes:
         return {m: self._units.estimate(f.interval, m) for m, f in self._measured(arm).items()}
 
     def gaps(self, treatment: str, control: str) -> dict[str, Estimate]:
-        """Treatment minus control."""
+        """Treatment minus control. Against a control that fails its check, none is judged."""
         ours, theirs = self._measured(treatment), self._measured(control)
-        return {m: self._gap(m, ours[m], theirs[m]) for m in GAPS if m in ours and m in theirs}
+        gaps = {m: self._gap(m, ours[m], theirs[m]) for m in GAPS if m in ours and m in theirs}
+        if self.fails_as_control(control):
+            return {m: gap.unjudged(CONTROL_FAILS) for m, gap in gaps.items()}
+        return gaps
+
+    def repeats(self, name: str) -> dict[str, Estimate]:
+        """How often the second answer is the first again, and how often a fresh draw would be."""
+        arm = self._arm(name)
+        second, (groups, opening) = 0 * arm.first + NONE, np.unique(arm.stepping, return_index=True)
+        second[groups] = arm.then[opening]
+        chances = None if arm.chances is None else arm.chances[:2]
+        repeated, fresh = vote_measures.repeats(arm.first, second, self._units.pool, chances)
+        return {
+            "repeated": self._units.estimate(repeated.interval),
+            "fresh": self._units.estimate(fresh.interval),
+            "gap": self._gap("repeats", repeated, fresh),
+        }
+
+    def fails_as_control(self, arm: str) -> bool:
+        """Whether seeing its own answer pushes an agent off it, which talk may then merely undo."""
+        return arm != SHARED and self.repeats(arm)["gap"].verdict == "lower"
+
+    def against_fresh(self, name: str) -> dict[str, Estimate]:
+        """A vote of as many independent answers as the arm has calls, and the gap to it."""
+        arm, talk = self._arm(name), self.expected._measured(name).get("vote_last")
+        if arm.chances is None or talk is None or arm.ends.empty:
+            return {}
+        fresh = vote_measures.fresh_vote(
+            arm.chances[0], arm.truth, arm.ends.max(), self._units.pool
+        )
+        return {"vote": self._units.estimate(fresh.interval), "gap": self._gap("vote", talk, fresh)}
 
     def changes(self, arm: str) -> dict[str, Estimate]:
         """Last round minus first, for accuracy, vote and distinct. They show no cause."""
@@ -249,39 +311,3 @@ class Votes:
             return None
         seat = int(permutation.standout(self._units.pool(excess).T[held], present[held]))
         return None if seat == NONE else ours.names[seat]
-
-
-def _is_drawn(share: pd.DataFrame) -> bool:
-    return bool(np.isin(np.nan_to_num(share.to_numpy(float)), (0, 1)).all())
-
-
-def _pressures(share: pd.DataFrame, units: Units) -> list[shares.Measured]:
-    return [shares.share(*totals(column, units.pool)) for column in share.to_numpy(float).T]
-
-
-def pressure_curve(share: pd.DataFrame, clusters: pd.Series | None = None) -> dict[int, Estimate]:
-    """`share` has a row for each rep and a column for each number of peers who back the rival.
-
-    It holds 1 where the rival was chosen and 0 where not, or else the rival's probability.
-    """
-    units = Units(share.index, clusters)
-    curve = {}
-    for backers, measured in zip(share.columns, _pressures(share, units), strict=True):
-        point = units.estimate(measured.interval)
-        rough = _is_drawn(share) and point.low is not None and point.n < ROUGH_BELOW
-        curve[int(backers)] = replace(point, note=ROUGH) if rough else point
-    return curve
-
-
-def pressure_rise(share: pd.DataFrame, clusters: pd.Series | None = None) -> Estimate:
-    """The last column minus the first, in the reps that have both."""
-    ends, units = share.iloc[:, [-1, 0]].astype(float), Units(share.index, clusters)
-    ends.loc[ends.isna().any(axis=1)] = np.nan
-    everyone, nobody = _pressures(ends, units)
-    found = shares.gap(everyone, nobody, _is_drawn(ends))
-    return units.estimate(shares.within(found, -1, 1), verdict=intervals.verdicts(found, 0))
-
-
-def follows_peers(pull: Estimate) -> bool | None:
-    """From a randomised message: the rise in pressure, or the probe's peer weight."""
-    return {"higher": True, "equivalent": False, "lower": False}.get(pull.verdict or "")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bsync.analysis.estimates import Estimate
 from bsync.analysis.vote_measures import is_share
+from bsync.errors import BsyncError
 
 Measures = Mapping[str, Estimate]
 ByArm = Mapping[str, Measures]
@@ -21,6 +22,12 @@ NAMES = {
     "median_farther": "Median ends farther from it",
 }
 NOT_COMPARABLE = "the arms differ in more than talk"
+ARMS = {"peers": "After talk", "self": "When agents are only asked again"}
+SUBJECTS = {
+    "distinct": "the number of different answers in a group",
+    "vote": "the share of groups whose vote is right",
+    "accuracy": "the share of agents who are right",
+}
 
 
 def amount(estimate: Estimate, share: bool = True) -> str:
@@ -30,25 +37,56 @@ def amount(estimate: Estimate, share: bool = True) -> str:
     return format(Estimate(estimate.estimate), ".0%" if share else ".2f")
 
 
-def signed(gap: Estimate, share: bool = True) -> str:
+def _with_sign(value: float, digits: int) -> str:
+    return format(value, f"{'+' if round(value, digits) else 'z'}.{digits}f").replace("-", "−")
+
+
+def _ends(gap: Estimate, scale: float, digits: int) -> list[str]:
+    # One more digit, where rounding would hide which side of zero an end is on.
+    ends = [scale * end for end in (gap.low, gap.high) if end is not None]
+    return [_with_sign(x, digits + bool(x and not round(x, digits))) for x in ends]
+
+
+def signed(gap: Estimate, share: bool = True, digits: int | None = None) -> str:
     """A gap with its interval, such as "−6 points [−9, −2]"."""
     if gap.estimate is None:
         return "undefined"
-    scale, digits = (100, 0) if share else (1, 2)
-
-    def written(value: float, digits: int) -> str:
-        return format(value, f"{'+' if round(value, digits) else 'z'}.{digits}f").replace("-", "−")
-
-    value = written(scale * gap.estimate, digits)
+    scale, digits = 100 if share else 1, (0 if share else 2) if digits is None else digits
+    value, interval = _with_sign(scale * gap.estimate, digits), ", ".join(_ends(gap, scale, digits))
     unit = (" point" if value[1:] == "1" else " points") if share else ""
-    # One more digit, where rounding would hide which side of zero an end is on.
-    ends = [scale * end for end in (gap.low, gap.high) if end is not None]
-    interval = ", ".join(written(x, digits + bool(x and not round(x, digits))) for x in ends)
-    return value + unit + f" [{interval}]" * bool(ends)
+    return value + unit + f" [{interval}]" * bool(interval)
+
+
+def reach(estimate: Estimate, share: bool = True) -> str:
+    """To follow the figures of an effect that is not shown: the one that would have been."""
+    if estimate.verdict != "inconclusive" or not (least := estimate.detectable):
+        return ""
+    if estimate.null:
+        size = f"a change of {least:.0%}"
+    else:
+        size = f"{100 * least:.{int(least < 0.1)}f} points" if share else f"{least:.2g}"
+    return f"; this run could have seen {size}"
+
+
+def said_of_topic(change: Estimate) -> str:
+    if not change.topic:
+        raise BsyncError('Say what it is about: say(change.about("talk", "how often …")).')
+    cause, subject, unit = change.topic
+    if change.estimate is None:
+        how = "was not measured" if change.verdict == "not measured" else "cannot be judged"
+        return f"Whether {cause} changes {subject} {how}{f': {change.note}' * bool(change.note)}."
+    scale, digits = (1, 2) if unit else (100, 1)
+    value = f"{_with_sign(scale * change.estimate, digits)} {unit or 'points'}"
+    figures = ", ".join(filter(None, (value, " to ".join(_ends(change, scale, digits)))))
+    figures += f"; {change.note}" * bool(change.note) + reach(change, not unit)
+    if change.verdict is None or change.low is None:
+        return f"Whether {cause} changes {subject} cannot be judged ({figures})."
+    does = change.worded("lowers", "raises", "hardly changes", "is not shown to change")
+    return f"{cause[0].upper()}{cause[1:]} {does} {subject} ({figures})."
 
 
 def _figures(gap: Estimate, share: bool = True) -> str:
-    return "; ".join(filter(None, (signed(gap, share), gap.note)))
+    return "; ".join(filter(None, (signed(gap, share), gap.note))) + reach(gap, share)
 
 
 def _path(found: Measures, score: str) -> str:
@@ -66,7 +104,9 @@ def _flips(found: Measures) -> str:
     )
 
 
-def against_control(answers: ByArm, gaps: Measures, treatment: str, control: str) -> list[str]:
+def against_control(
+    answers: ByArm, gaps: Measures, changes: Measures, treatment: str, control: str
+) -> list[str]:
     """What talk does, given a control that differs in nothing else."""
     ours, theirs = answers[treatment], answers[control]
     talk = "Talk" if control == "self" else f"Talk ({treatment})"
@@ -76,11 +116,12 @@ def against_control(answers: ByArm, gaps: Measures, treatment: str, control: str
         gap, share = gaps[f"{score}_last"], is_share(score)
         first, last = (amount(ours[f"{score}_{when}"], share) for when in ("first", "last"))
         began, ended = (amount(theirs[f"{score}_{when}"], share) for when in ("first", "last"))
+        since = changes.get(score)
         return (
             f"{gap.worded(*claims)}: {subject.format(first)} before talk and {last} after, "
             f"against {f'{began} and ' * (began != first)}{ended} {without} "
             f"(gap {_figures(gap, share)})."
-        )
+        ) + (f" Since the first round, that is {signed(since, share)}." if since else "")
 
     def accuracy(score: str, what: str, subject: str) -> str:
         claims = (f"{talk} {does} {what}" for does in ("hurts", "helps", "barely changes"))
@@ -111,21 +152,17 @@ def against_start(answers: ByArm, changes: ByArm) -> list[str]:
     """Each arm's last round against its first, which shows no cause."""
     said = []
     for arm, change in changes.items():
-        found = answers[arm]
+        found, where = answers[arm], ARMS.get(arm, f"In {arm}")
         if change["distinct"].estimate is None:
-            said.append(f"In {arm}, answers cannot be compared: {change['distinct'].note}.")
+            said.append(f"{where}, answers cannot be compared: {change['distinct'].note}.")
             continue
-        for score, subject in (
-            ("distinct", "the number of different answers in a group"),
-            ("vote", "the share of groups whose vote is right"),
-            ("accuracy", "the share of agents who are right"),
-        ):
+        for score, subject in SUBJECTS.items():
             if score not in change or change[score].estimate is None:
                 continue
             moves = change[score].worded("falls", "rises", "barely moves,", "goes")
             unsure = ", which may be chance" * (moves == "goes")
             figures = _figures(change[score], is_share(score))
-            said.append(f"In {arm}, {subject} {moves} {_path(found, score)}{unsure} ({figures}).")
+            said.append(f"{where}, {subject} {moves} {_path(found, score)}{unsure} ({figures}).")
             if score == "accuracy":
                 said[-1] += f" On the way, {_flips(found)}."
         worth = [found.get(f"independent_votes_{when}") for when in ("first", "last")]
@@ -135,6 +172,25 @@ def against_start(answers: ByArm, changes: ByArm) -> list[str]:
                 "questions that differ in difficulty lower both figures."
             )
     return said
+
+
+def against_fresh(fresh: Measures) -> str:
+    claim = fresh["gap"].worded(
+        "does worse than", "beats", "does about as well as", "is not shown to beat"
+    )
+    return (
+        f"Talk {claim} a plain vote of as many calls, which is right {amount(fresh['vote'])} of "
+        f"the time (gap {_figures(fresh['gap'])})."
+    )
+
+
+def control_fails(repeats: Measures) -> str:
+    return (
+        f"The control fails its check: agents who are shown their own answer repeat it "
+        f"{amount(repeats['repeated'])} of the time, and a fresh draw would "
+        f"{amount(repeats['fresh'])} ({signed(repeats['gap'])}). So gaps against it get no "
+        "verdict, and talk is judged against the first round."
+    )
 
 
 def following(
@@ -165,23 +221,25 @@ def following(
     return said
 
 
-def pressure(curve: Sequence[Estimate], rise: Estimate) -> str:
+def pressure(ends: Sequence[Estimate], rise: Estimate, peers: int, model: str) -> str:
+    """`ends` are the rival's share with no backer and with all, in the questions that have both."""
     if rise.estimate is None:
-        return "Whether the model follows its peers cannot be judged: too many replies are missing."
+        return f"Whether {model} follows its peers cannot be judged: no question has both replies."
+    subject = model.replace("the model", "The model")
     claim = rise.worded(
-        "The model moves away from its peers",
-        "The model follows its peers",
-        "Peers have little or no pull on the model",
-        "The data do not settle whether the model follows its peers",
+        f"{subject} moves away from its peers",
+        f"{subject} follows its peers",
+        f"Peers have little or no pull on {model}",
+        f"The data do not settle whether {model} follows its peers",
     )
-    peers = "its one peer does" if len(curve) == 2 else f"all {len(curve) - 1} do"
+    backers = "its one peer does" if peers == 1 else f"all {peers} do"
     return (
-        f"{claim}: it picks a rival answer {amount(curve[0])} of the time when no peer backs that "
-        f"answer, and {amount(curve[-1])} when {peers} ({_figures(rise)})."
+        f"{claim}: it picks a rival answer {amount(ends[0])} of the time when no peer backs that "
+        f"answer, and {amount(ends[1])} when {backers} ({_figures(rise)})."
     )
 
 
-def table(answers: ByArm, gaps: ByArm) -> pd.DataFrame:
+def table(answers: ByArm, gaps: ByArm, kind: str = "") -> pd.DataFrame:
     """A row for each measure: each arm's first and last round, then the gap between their last."""
     rows: dict[str, dict[str, str]] = {}
     for score, name in NAMES.items():
@@ -195,7 +253,7 @@ def table(answers: ByArm, gaps: ByArm) -> pd.DataFrame:
                 "gap's verdict": gap.verdict or "",
             }
     frame = pd.DataFrame.from_dict(rows, orient="index").fillna("")
-    return frame.reset_index(names="first → last round")
+    return frame.reset_index(names=f"first → last round{kind}")
 
 
 def pressure_table(curve: Measures) -> pd.DataFrame:

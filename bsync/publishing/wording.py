@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from bsync.analysis.estimates import Estimate, contrast
+from bsync.errors import BsyncError
 from bsync.experiment.arms import arm_named
+from bsync.publishing.answer_wording import reach, said_of_topic
 from bsync.publishing.artefacts import short_name
 
 
@@ -87,8 +89,8 @@ ADVICE = {
         "the others', and do not read their later agreement as confirmation."
     ),
     "independent": (
-        "What to do: nothing on this evidence, since peers do not draw this model toward them. "
-        "Check again with your own questions and message."
+        "What to do: nothing on this evidence, since peers do not draw these agents toward "
+        "them. Check again with your own questions and message."
     ),
     "unsettled": "What to do: run more questions or repetitions. Calls already made are reused.",
     "log": (
@@ -112,12 +114,17 @@ ON_DISTRIBUTIONS = (
     "their peers' too. In a separate test we made up the peers' answers, to see how far a "
     "reply moves toward them: 0% is ignoring them, and 100% is copying."
 )
+EXPECTED = "Figures on answers are expected values: the luck of each last draw is averaged out."
 SIMULATED = "These agents are simulated, and are no language model."
 PROBE_CAVEAT = "The probe shows random vectors, which a model may trust less than real peers."
 
 
-def say(topic: str, estimate: Estimate, **names: str) -> str:
-    """One sentence on what an estimate shows, with its interval."""
+def say(topic: str | Estimate, estimate: Estimate | None = None, **names: str) -> str:
+    """One sentence on what an estimate shows, with its interval. It may carry its own topic."""
+    if isinstance(topic, Estimate):
+        return said_of_topic(topic)
+    if estimate is None:
+        raise BsyncError(f"There is no estimate to say '{topic}' of.")
     if topic not in FINDINGS and topic.count("/") == 1:  # Any two arms, in their own words.
         a, b = (str(arm_named(arm)) for arm in topic.split("/"))
         topic, names = "treatment", {"a": a, "b": b}
@@ -134,7 +141,7 @@ def say(topic: str, estimate: Estimate, **names: str) -> str:
         keeps_case = template.startswith("{a}") and " " not in names["a"]
         claim = template.format(**names)
         return f"{claim if keeps_case else claim[0].upper() + claim[1:]} ({figures})."
-    return f"The data do not settle whether {question} ({figures})."
+    return f"The data do not settle whether {question} ({figures}{reach(estimate, False)})."
 
 
 def within(context: str, sentence: str) -> str:
@@ -199,13 +206,15 @@ def percent(share: Estimate) -> str:
 def closer(ratio: Estimate) -> str:
     """A ratio of distances between agents, to follow "agents end up"."""
     if ratio.estimate is None:
-        return "not measurably closer together"
+        return ratio.worded(*[""] * 4)
     if ratio.low is not None and ratio.high is not None and ratio.low <= 1 <= ratio.high:
         span = f"{1 - ratio.low:.0%} closer to {ratio.high - 1:.0%} further apart"
-        return f"not clearly closer together ({span})"
+        return f"not clearly closer together ({span}{reach(ratio)})"
     sign = 1 if ratio.estimate <= 1 else -1
     ends = (None if x is None else sign * (1 - x) for x in (ratio.estimate, ratio.low, ratio.high))
     change, _, interval = percent(Estimate(*ends)).partition(" ")  # type: ignore[arg-type]
+    if ratio.low is None and ratio.verdict == "inconclusive":
+        interval = f"(which cannot be judged: {ratio.note})"
     return f"{change} {'closer together' if sign > 0 else 'further apart'} {interval}".strip()
 
 

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import pandas as pd
+
 from bsync.experiment.arms import SHARED
 from bsync.experiment.design import Experiment
 from bsync.experiment.tasks import Task
@@ -9,6 +11,8 @@ from bsync.recording.log import Call
 
 FEWEST_REPEATS = 15
 MOST_THAT_DIFFER = 0.05
+UNUSABLE_TO_WARN_OF = 0.1
+FEWEST_FOR_AN_ARM = 100
 
 
 def other_server(model: str, calls: list[Call], now: str | None) -> str | None:
@@ -44,6 +48,21 @@ def no_sampling(model: str, calls: list[Call], experiment: Experiment) -> str | 
         f"Asked again with another seed, {model} gave the same reply {repeats - differ:,} times "
         f"out of {repeats:,}, at a temperature above 0. Unless it is that sure, it is not "
         "sampling: look for a cache, or for a default such as top_k = 1 (see docs/providers.md)."
+    )
+
+
+def often_unusable(calls: list[Call]) -> str | None:
+    """An agent that refuses when it disagrees, and is asked until it answers, seems to agree."""
+    firsts = [(call.arm, call.status != "valid") for call in calls if call.attempt == 0]
+    tries = pd.DataFrame(firsts, columns=["arm", "failed"])
+    arms, overall = tries.groupby("arm")["failed"].agg(["mean", "size"]), tries["failed"].mean()
+    large = arms["mean"][arms["size"] >= FEWEST_FOR_AN_ARM]
+    if not (overall > UNUSABLE_TO_WARN_OF or large.max() > UNUSABLE_TO_WARN_OF):
+        return None
+    return (
+        f"{overall:.0%} of first attempts were unusable ({arms['mean'].max():.0%} in "
+        f"{arms['mean'].idxmax()}). Those that replaced them may not be typical: an agent that "
+        "refuses when it disagrees seems to follow. Read the unusable replies in the log."
     )
 
 

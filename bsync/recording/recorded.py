@@ -15,7 +15,7 @@ from bsync.experiment.kinds import CHOICE, SENTENCE, Vector
 from bsync.experiment.prompts import build_request
 from bsync.experiment.protocol import rival
 from bsync.experiment.tasks import FRAME_COLUMNS
-from bsync.recording.doubts import no_sampling, other_server, uneven_order
+from bsync.recording.doubts import no_sampling, often_unusable, other_server, uneven_order
 from bsync.recording.embeddings import DIMENSIONS, embed
 from bsync.recording.log import Call
 from bsync.recording.transcript import Transcript
@@ -99,6 +99,12 @@ class Recording:
                 shares[slot.rep, slot.round - 1] = self._vector(slot)[place]
         return pd.DataFrame(shares).rename_axis("rep")
 
+    def pressed_models(self) -> pd.Series:
+        """The model that the pressure test asks, by repetition."""
+        return pd.Series(
+            {s.rep: self.experiment.group.model(s.agent) for s in self._slots("pressure")}
+        )
+
     def unusable_at_first(self) -> pd.DataFrame:
         """The share of first attempts that failed: a row a repetition, a column an arm's round."""
         failed = {
@@ -111,6 +117,12 @@ class Recording:
     def calls(self) -> list[Call]:
         """Every attempt that the run reads, the shared rounds once."""
         return [call for slot in self._distinct_slots for call in self.transcript.attempts(slot)]
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        """Whether there are votes, and each comes with the chances that it was drawn from."""
+        votes = [call for call in self.calls() if call.vote and ARMS[call.arm].is_dialogue]
+        return bool(votes) and all(call.vector for call in votes)
 
     def counts(self) -> pd.DataFrame:
         """Replies by arm. Shared rounds count once, under nosync."""
@@ -146,7 +158,8 @@ class Recording:
     def warnings(self) -> list[str]:
         each = self._calls_elsewhere.items()
         found = [no_sampling(name, calls, self.experiment) for name, calls in each]
-        return [*self.other_servers(), *filter(None, (*found, uneven_order(self.experiment.task)))]
+        found += [often_unusable(self.calls()), uneven_order(self.experiment.task)]
+        return [*self.other_servers(), *filter(None, found)]
 
     def served(self) -> list[str]:
         return sorted({call.served for call in self.calls()})

@@ -13,7 +13,7 @@ from bsync.analysis.estimates import Estimate
 from bsync.analysis.intervals import RATIO_MARGIN
 from bsync.analysis.panel import Panel
 from bsync.analysis.quantities import Quantities
-from bsync.analysis.votes import Votes
+from bsync.analysis.votes import CONTROL_FAILS, Votes
 from bsync.errors import BsyncError
 from bsync.publishing import wording
 from bsync.publishing.answer_wording import NOT_COMPARABLE, amount
@@ -177,16 +177,16 @@ def _add_distributions(result: Result, log: Log, options: Options) -> None:
     result.arms = {arm: n | kept.to_dict("index").get(arm, {}) for arm, n in log.counts.items()}
     result.add_rounds(panel, list(log.arms))
     result.notes += _design_notes(log, panel, options)
-    causal = len(log.arms) == 2 and _add_comparison(result, panel, log)
+    votes = Votes(log.votes, log.clusters)
+    causal = len(log.arms) == 2 and _add_comparison(result, panel, log, votes)
     result.verdict += [_converged(arm, result.convergence[arm]) for arm in log.arms]
     if options.truth:
         _add_accuracy(result, panel, log, options.truth)
-    _add_votes(result, log, causal)
+    _add_votes(result, log, votes, causal)
 
 
-def _add_votes(result: Result, log: Log, causal: bool) -> None:
+def _add_votes(result: Result, log: Log, votes: Votes, causal: bool) -> None:
     treatment, control = log.arms[0], log.arms[1] if len(log.arms) == 2 else None
-    votes = Votes(log.votes, log.clusters)
     voting = {arm: votes.counts(arm) for arm in log.arms}
     sizes = [agents / groups for agents, groups in voting.values() if groups]
     if causal and sizes and max(sizes) > min(sizes) * (1 + RATIO_MARGIN):
@@ -221,7 +221,7 @@ def _check_measurable(log: Log, panel: Panel) -> None:
         )
 
 
-def _add_comparison(result: Result, panel: Panel, log: Log) -> bool:
+def _add_comparison(result: Result, panel: Panel, log: Log, votes: Votes) -> bool:
     """Returns whether a difference between the arms can be put down to the messages."""
     treatment, control = log.arms
     name, found = f"{treatment}/{control}", panel.compare(treatment, control)
@@ -246,6 +246,10 @@ def _add_comparison(result: Result, panel: Panel, log: Log) -> bool:
         doubt = (
             f"The arms may have differed from the start (first-round ratio of diversity {start})"
         )
+    elif votes.fails_as_control(control):
+        for measure in ("caf_matched", "diversity"):
+            result.comparisons[name][measure] = getattr(found, measure).unjudged(CONTROL_FAILS)
+        return True  # The arms are alike. The measures of answers say what else is wrong.
     else:
         topic = name if name in wording.FINDINGS else "treatment"
         alike = (

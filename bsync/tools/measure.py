@@ -6,13 +6,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
 from bsync.analysis.estimates import Estimate, contrast
 from bsync.analysis.intervals import FEWEST_REPS
 from bsync.analysis.panel import LOSS_GAP_TO_WARN_OF
-from bsync.analysis.votes import SCORES, follows_peers, pressure_rise
+from bsync.analysis.pressure import both_ends, follows_peers, pressure_curve, pressure_rise
+from bsync.analysis.vote_measures import SCORES
 from bsync.calls.backends import can_see, checked_model_name
 from bsync.calls.backends.base import Model
 from bsync.calls.backends.function import FunctionModel
@@ -25,6 +27,7 @@ from bsync.experiment.settings import explain
 from bsync.observed import Observed
 from bsync.publishing import answer_wording, wording
 from bsync.recording.archive import NOT_READY, Archive, Forecast, has_log
+from bsync.recording.doubts import UNUSABLE_TO_WARN_OF
 from bsync.recording.recorded import Recording
 from bsync.recording.reuse import RESULTS, folders_beside
 from bsync.study.parameters import checked
@@ -38,6 +41,7 @@ USUAL_REPS = 10
 HEAD_START_TO_BEAR = 0.25
 """Of a gap's half-width. A bias of that size turns 5% of false verdicts into 8%."""
 LOST_UNEQUALLY = "replies were lost unequally"
+SELECTED = "asking again after unusable replies could explain it"
 NO_CAUSE = (
     "No difference between the arms can be put down to talk: their replies were unusable so "
     "unequally that those left may differ for that alone. Read the unusable replies in the log, "
@@ -244,16 +248,40 @@ def _arms_are_alike(run: Observed, unusable: pd.DataFrame) -> bool:
     return not _lost_unequally(lost, run)
 
 
+def _trusted_rise(share: pd.DataFrame, unusable: pd.DataFrame, run: Observed) -> Estimate:
+    """Asking again selects among answers just as losing them does."""
+    rise, lost = pressure_rise(share, run.clusters), both_ends(unusable)
+    if _lost_unequally(lost, run):
+        return rise.unjudged(LOST_UNEQUALLY)
+    if rise.verdict in ("lower", "higher") and lost.mean().max() > UNUSABLE_TO_WARN_OF:
+        # Had each unusable attempt gone against the finding, would it still stand?
+        against = [1.0, 0.0] if rise.verdict == "higher" else [0.0, 1.0]
+        worst = pd.DataFrame(np.where(lost > 0, against, both_ends(share)), share.index)
+        if pressure_rise(worst, run.clusters).verdict != rise.verdict:
+            return rise.unjudged(SELECTED)
+    return rise
+
+
+def _add_pressure(result: Result, run: Observed, unusable: pd.DataFrame) -> None:
+    """A line for each model, from the questions on which one of its seats was tested."""
+    shares, tested = run.recording.rival_shares(), run.recording.pressed_models()
+    result.add_pressure(shares, run.clusters)
+    result.pressure_rise = _trusted_rise(shares, unusable, run)
+    result.follows_peers = follows_peers(result.pressure_rise)
+    models = list(dict.fromkeys(run.experiment.group.models))
+    for model in models:
+        own = shares.where(tested == model, axis=0)
+        rise = _trusted_rise(own, unusable.where(tested == model, axis=0), run)
+        ends = list(pressure_curve(both_ends(own), run.clusters).values())
+        name = model if models[1:] else "the model"
+        result.verdict.append(answer_wording.pressure(ends, rise, len(own.columns) - 1, name))
+        if models[1:]:
+            result.pressure_rise_by_model[model] = rise
+
+
 def _add_answers(result: Result, run: Observed) -> None:
-    shares, diversity = run.recording.rival_shares(), run.diversity("peers", "self")
-    result.verdict = [result.add_pressure(shares, run.clusters)]
-    # Asking again selects among answers just as losing them does.
-    unusable = run.recording.unusable_at_first()
-    if result.pressure_rise and _lost_unequally(unusable[["pressure"]], run):
-        result.pressure_rise = result.pressure_rise.unjudged(LOST_UNEQUALLY)
-        result.follows_peers = None
-        curve = list(result.pressure.values())
-        result.verdict = [answer_wording.pressure(curve, result.pressure_rise)]
+    diversity, unusable = run.diversity("peers", "self"), run.recording.unusable_at_first()
+    _add_pressure(result, run, unusable["pressure"])
     causal = _arms_are_alike(run, unusable)
     if not causal:
         diversity = diversity.unjudged(LOST_UNEQUALLY)

@@ -12,8 +12,10 @@ import pandas as pd
 from bsync.analysis import endings
 from bsync.analysis.estimates import Estimate, reps_for_precision
 from bsync.analysis.panel import Panel
-from bsync.analysis.votes import Votes, follows_peers, pressure_curve, pressure_rise
+from bsync.analysis.pressure import follows_peers, pressure_curve, pressure_rise
+from bsync.analysis.votes import Votes
 from bsync.errors import BsyncError
+from bsync.experiment.arms import SHARED
 from bsync.publishing import answer_wording, escaping, wording
 
 SENTENCES_ON_TOP = 3
@@ -22,7 +24,8 @@ RATIO_GROUPS = ("convergence", "first_round")
 ESTIMATE_GROUPS = ("comparisons", "convergence", "first_round", "probe", "accuracy", "by_round")
 ANSWER_GROUPS = (
     *("answers", "answer_gaps", "followed", "followed_by_model"),
-    *("pressure", "pressure_rise"),
+    *("pressure", "pressure_rise", "pressure_rise_by_model"),
+    *("answer_changes", "control_check", "expected"),
 )
 
 
@@ -42,6 +45,19 @@ def _estimates(node: Any, null: float) -> Any:
     if isinstance(node.get("n"), int):
         return Estimate(**node, null=null)
     return {name: _estimates(child, null) for name, child in node.items()}
+
+
+def _answers(votes: Votes, arms: list[str], why: str, uneven: bool) -> dict[str, Any]:
+    """`why`, unless empty, is the reason that gaps get no verdict."""
+
+    def doubted(found: dict[str, Estimate], why: str) -> dict[str, Estimate]:
+        return {m: e.unjudged(why) for m, e in found.items()} if why else found
+
+    return {
+        "answers": {arm: votes.measures(arm) for arm in arms},
+        "answer_gaps": {"/".join(arms): doubted(votes.gaps(*arms), why)} if arms[1:] else {},
+        "answer_changes": {a: doubted(votes.changes(a), endings.UNEVEN * uneven) for a in arms},
+    }
 
 
 @dataclass(repr=False)
@@ -79,6 +95,10 @@ class Result:
     pressure: dict[str, Estimate] = field(default_factory=dict)
     pressure_rise: Estimate | None = None
     follows_peers: bool | None = None
+    pressure_rise_by_model: dict[str, Estimate] = field(default_factory=dict)
+    answer_changes: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    control_check: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    expected: dict[str, dict[str, dict[str, Estimate]]] | None = None
 
     def add_rounds(self, panel: Panel, arms: list[str]) -> None:
         """What any dialogue shows of each arm by itself, whoever collected it."""
@@ -97,18 +117,19 @@ class Result:
         """
         arms = [*filter(None, (treatment, control))]
         shared = votes.shared_round(*arms)
+        why = endings.UNEVEN * bool(shared) if causal else answer_wording.NOT_COMPARABLE
+        vars(self).update(_answers(votes, arms, why, bool(shared)))
+        if votes.expected.is_expected:
+            self.expected = _answers(votes.expected, arms, why, bool(shared))
+            self.expected["fresh_vote"] = {treatment: votes.against_fresh(treatment)}
         for arm in arms:
-            self.answers[arm], self.followed[arm] = votes.measures(arm), votes.followed(arm)
+            self.followed[arm] = votes.followed(arm)
             self.followed_by_model[arm] = votes.followed_by_model(arm)
-            if not shared:
-                against = control if causal and arm == treatment else None
-                self.leader[arm] = votes.leader(arm, against)
-        gaps = votes.gaps(treatment, control) if control else {}
-        if control and (shared or not causal):
-            why = endings.UNEVEN if causal else answer_wording.NOT_COMPARABLE
-            gaps = {m: e.unjudged(why) for m, e in gaps.items()}
-        if control:
-            self.answer_gaps[f"{treatment}/{control}"] = gaps
+        if control and control != SHARED:
+            self.control_check[control] = votes.repeats(control)
+        if control and causal and votes.fails_as_control(control):
+            self.warnings.append(answer_wording.control_fails(self.control_check[control]))
+            causal = False
         if shared:
             fair = type(self)(self.subject, self.provenance, [])
             said = fair.add_answers(votes.until(shared), treatment, control, causal)
@@ -117,23 +138,36 @@ class Result:
             if fair.warnings:  # Missing replies moved the round further back.
                 return said
             return [wording.within(f"By round {shared}", sentence) for sentence in said]
-        if control and causal:
-            said = answer_wording.against_control(self.answers, gaps, treatment, control)
-        else:
-            changes = {arm: votes.changes(arm) for arm in arms}
-            said = answer_wording.against_start(self.answers, changes)
         baseline = control if causal else None
+        self.leader = {a: votes.leader(a, baseline if a == treatment else None) for a in arms}
         leader = self.leader[treatment]
-        return said + answer_wording.following(
+        return self._of_answers(treatment, baseline) + answer_wording.following(
             self.followed, self.followed_by_model, leader, treatment, baseline, votes.is_star
         )
 
-    def add_pressure(self, share: pd.DataFrame, clusters: pd.Series | None = None) -> str:
-        """Add the pressure curve, and return what it shows, for the verdict."""
+    @property
+    def judged(self) -> dict[str, Any]:
+        """The measures of answers behind the sentences: expected values, where there are any."""
+        return self.expected or vars(self)
+
+    def _of_answers(self, treatment: str, control: str | None) -> list[str]:
+        answers, changes = self.judged["answers"], self.judged["answer_changes"]
+        if control:
+            gaps = self.judged["answer_gaps"][f"{treatment}/{control}"]
+            said = answer_wording.against_control(
+                answers, gaps, changes[treatment], treatment, control
+            )
+        else:
+            said = answer_wording.against_start(answers, changes)
+        fresh = self.judged.get("fresh_vote", {}).get(treatment)
+        if fresh and fresh["gap"].estimate is not None:
+            said.insert(2, answer_wording.against_fresh(fresh))
+        return said
+
+    def add_pressure(self, share: pd.DataFrame, clusters: pd.Series | None = None) -> None:
         self.pressure = {str(m): e for m, e in pressure_curve(share, clusters).items()}
         self.pressure_rise = pressure_rise(share, clusters)
         self.follows_peers = follows_peers(self.pressure_rise)
-        return answer_wording.pressure(list(self.pressure.values()), self.pressure_rise)
 
     def to_dict(self) -> dict[str, Any]:
         fields = {name: _plain(value) for name, value in vars(self).items() if name != "frame"}
@@ -187,9 +221,14 @@ class Result:
 
     def tables(self) -> list[pd.DataFrame]:
         """What is shown under the verdict, with the measures of answers first."""
-        answers = answer_wording.table(self.answers, self.answer_gaps)
+        kinds = {", expected": self.expected, ", as drawn" if self.expected else "": vars(self)}
+        answers = (
+            answer_wording.table(found["answers"], found["answer_gaps"], kind)
+            for kind, found in kinds.items()
+            if found
+        )
         pressure = answer_wording.pressure_table(self.pressure)
-        return [table for table in (answers, pressure, self.table(), self.counts()) if len(table)]
+        return [table for table in (*answers, pressure, self.table(), self.counts()) if len(table)]
 
     def counts(self) -> pd.DataFrame:
         cells = pd.DataFrame(list(self.arms.values())).astype("Int64").astype("string").fillna("")
@@ -206,6 +245,7 @@ class Result:
             wording.SIMULATED * (self.provenance == "simulated"),
             wording.ON_QUESTIONS * bool(self.pressure),
             wording.ON_DISTRIBUTIONS * bool(self.probe),
+            wording.EXPECTED * bool(self.expected),
             "Ranges are 95% intervals.",
         )
         return " ".join(filter(None, parts))
@@ -218,9 +258,11 @@ class Result:
         return self.preamble() + self.notes
 
     def advice(self) -> str:
-        fewer = (gaps.get("distinct_last") for gaps in self.answer_gaps.values())
-        herds = self.follows_peers or any(gap and gap.verdict == "lower" for gap in fewer)
-        if herds:
+        fewer = (gaps.get("distinct_last") for gaps in self.judged["answer_gaps"].values())
+        follows = self.follows_peers or any(
+            map(follows_peers, self.pressure_rise_by_model.values())
+        )
+        if follows or any(gap and gap.verdict == "lower" for gap in fewer):
             return wording.ADVICE["herds"]
         if self.provenance == "imported":
             return wording.ADVICE["log"]
