@@ -1,7 +1,6 @@
 """What a notebook imports. See docs/interface.md."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from bsync.analysis.estimates import NOT_MEASURED, Estimate, contrast
@@ -17,7 +16,7 @@ from bsync.publishing import charts, plots
 from bsync.publishing.answer_wording import amount, signed
 from bsync.publishing.artefacts import PUBLISHED, by_short_name, short_name
 from bsync.publishing.claims import Claim, all_of, any_differs
-from bsync.publishing.publish import Publisher, show_findings_here
+from bsync.publishing.publish import show_findings_here
 from bsync.publishing.tables import (
     beside_source,
     mean_and_sd,
@@ -42,8 +41,8 @@ from bsync.publishing.wording import (
 )
 from bsync.recording.plan import fulfil, is_measurable, open_archive
 from bsync.recording.recorded import Recording
-from bsync.study.parameters import TYPES, catch_misspelt, checked, declared, reject_unknown
 from bsync.study.root import find_root
+from bsync.study.starting import start
 
 __all__ = [
     "FOUR_ARMS",
@@ -93,31 +92,6 @@ __all__ = [
     "verdict_table",
     "within",
 ]
-
-
-def start(name: str, namespace: dict[str, Any]) -> Publisher:
-    """Check the notebook's parameters, set the style, and return its `publish` function."""
-    values = {key: namespace[key] for key in TYPES if key in namespace}
-    defaults: dict[str, Any] = {}
-    given: dict[str, Any] = {}
-    latest: dict[str, Any] = {}
-    # papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
-    for cell in namespace.get("In", ()):
-        if cell.startswith("# Parameters\n"):
-            given = declared(cell)
-        else:
-            with suppress(BsyncError, SyntaxError):  # Any other cell is no parameters cell.
-                defaults |= (found := declared(cell))
-                latest = found if len(found.keys() & TYPES) > 1 else latest
-    reject_unknown(given, defaults)
-    with suppress(OSError, UnicodeError):
-        saved = find_root() / "notebooks" / f"{name}.ipynb"
-        catch_misspelt(latest, saved.read_text(encoding="utf-8"))
-    values |= {key: namespace[key] for key in given}
-    namespace.update(checked(defaults, **values))
-    plots.use_style()
-    model = namespace.get("model", "simulated:known agents")
-    return Publisher(name, [model], namespace.get("divergence", "jsd"))
 
 
 def collect(

@@ -1,0 +1,35 @@
+"""A notebook's first step: check its parameters, and get its `publish`."""
+
+from contextlib import suppress
+from typing import Any
+
+from bsync.errors import BsyncError
+from bsync.publishing import plots
+from bsync.publishing.publish import Publisher
+from bsync.study.parameters import TYPES, catch_misspelt, checked, declared, reject_unknown
+from bsync.study.root import find_root
+
+
+def start(name: str, namespace: dict[str, Any]) -> Publisher:
+    """Check the notebook's parameters, set the style, and return its `publish` function."""
+    values = {key: namespace[key] for key in TYPES if key in namespace}
+    defaults: dict[str, Any] = {}
+    given: dict[str, Any] = {}
+    latest: dict[str, Any] = {}
+    # papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
+    for cell in namespace.get("In", ()):
+        if cell.startswith("# Parameters\n"):
+            given = declared(cell)
+        else:
+            with suppress(BsyncError, SyntaxError):  # Any other cell is no parameters cell.
+                defaults |= (found := declared(cell))
+                latest = found if len(found.keys() & TYPES) > 1 else latest
+    reject_unknown(given, defaults)
+    with suppress(OSError, UnicodeError):
+        saved = find_root() / "notebooks" / f"{name}.ipynb"
+        catch_misspelt(latest, saved.read_text(encoding="utf-8"))
+    values |= {key: namespace[key] for key in given}
+    namespace.update(checked(defaults, **values))
+    plots.use_style()
+    model = namespace.get("model", "simulated:known agents")
+    return Publisher(name, [model], namespace.get("divergence", "jsd"))
