@@ -16,12 +16,13 @@ from matplotlib.figure import Figure
 
 from bsync.analysis.estimates import Estimate
 from bsync.errors import BsyncError
-from bsync.publishing import artefacts, plots
+from bsync.publishing import artefacts, live, plots
 from bsync.publishing.artefacts import Entry, Format
 from bsync.publishing.claims import CLAIMS, Claim
 from bsync.publishing.escaping import AS_TEXT, bullets
 from bsync.publishing.wording import listed
 
+WAITING = "The findings will be here."
 DPI = 170
 SCREEN_PIXELS_PER_INCH = 120
 
@@ -41,8 +42,22 @@ def _unwrapped(text: str) -> str:
 
 def show_findings_here() -> None:
     """Keep this place for the findings, and for saying once where the data come from."""
-    waiting = {"text/plain": "The findings will be here."}
-    Publisher.top = display(waiting, raw=True, display_id=True)
+    live.kernel().start_again(from_the_top=True)
+    Publisher.top = display({"text/plain": WAITING}, raw=True, display_id=True)
+    Publisher.withdraw()
+
+
+def _show_on_top(publisher: "Publisher | None") -> None:
+    if failure := live.kernel().failure:
+        lead, lines = f"There are no findings, because a cell failed. {failure.message}", []
+    elif publisher and publisher.entries:
+        lead, lines = publisher.caution, publisher.summary()
+    else:
+        lead, lines = "", [WAITING]
+    page = f"<b>{html.escape(lead)}</b>{bullets(lines[:-1])}{html.escape(''.join(lines[-1:]))}"
+    plain = "\n".join(filter(None, (lead, *lines)))
+    if Publisher.top:
+        Publisher.top.update({"text/html": AS_TEXT.format(page), "text/plain": plain}, raw=True)
 
 
 class Publisher:
@@ -56,24 +71,34 @@ class Publisher:
         stage = os.environ.get(artefacts.STAGE_VARIABLE)
         self.stage = Path(stage) if stage else None
         self.entries: dict[str, Entry] = {}
+        self.caution = ""
         self._findings: dict[str, str] = {}
+        live.kernel().changed = lambda: _show_on_top(self)
+
+    @staticmethod
+    def withdraw() -> None:
+        """Take down the last run's findings."""
+        live.kernel().changed = lambda: _show_on_top(None)
+        _show_on_top(None)
 
     def finding(self, name: str, said: str | Claim, origins: Sequence[str] | None = None) -> None:
         """Publish a sentence or a claim, and repeat it at the top of the notebook."""
-        self._findings[name] = _unwrapped(said.measured if isinstance(said, Claim) else said)
         self(name, said, origins=origins)
+        self._findings[name] = self.entries[name]["text"]
+        _show_on_top(self)
 
-    def _update_top(self) -> None:
-        used = artefacts.by_kind(o for entry in self.entries.values() for o in entry["origins"])
+    def summary(self) -> list[str]:
+        """The findings, each with its source if there are several, and then all the sources."""
+        origins = dict.fromkeys(o for entry in self.entries.values() for o in entry["origins"])
         kinds = (
-            phrase.format(listed(used[kind]))
-            for kind, phrase in artefacts.KINDS_OF_ORIGIN.items()
-            if kind in used
+            artefacts.KINDS_OF_ORIGIN[kind].format(listed(names))
+            for kind, names in artefacts.by_kind(origins).items()
         )
-        source = f"The data here are {', and '.join(kinds)}."
-        page = AS_TEXT.format(bullets(self._findings.values()) + html.escape(source))
-        plain = "\n".join([*self._findings.values(), source])
-        self.top.update({"text/html": page, "text/plain": plain}, raw=True)
+        findings = [
+            text + f" ({self.entries[name]['stamp']})" * (len(origins) > 1)
+            for name, text in self._findings.items()
+        ]
+        return [*findings, f"The data here are {', and '.join(kinds)}."]
 
     def __call__(
         self,
@@ -88,6 +113,8 @@ class Publisher:
         It is stamped with `origins`, by default the notebook's model. `formats` gives a table's
         columns each a format such as ".0%", or a function.
         """
+        if live.kernel().is_stopped():
+            raise live.Stopped
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise BsyncError(f"Publish under a name of a-z, 0-9 and _, not '{name}'.")
         origins = [
@@ -104,8 +131,7 @@ class Publisher:
         else:
             self._inline(name, thing, entry)
         self.entries[name] = entry
-        if self.top:
-            self._update_top()
+        _show_on_top(self)
         if self.stage:
             artefacts.write_manifest(self.stage, self.notebook, self.entries)
 

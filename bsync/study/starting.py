@@ -3,8 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
+from bsync.analysis.intervals import FEWEST_REPS
 from bsync.errors import BsyncError
-from bsync.publishing import plots
+from bsync.publishing import live, plots
 from bsync.publishing.publish import Publisher
 from bsync.study.parameters import TYPES, catch_misspelt, checked, declared, reject_unknown
 from bsync.study.root import find_root
@@ -12,6 +13,8 @@ from bsync.study.root import find_root
 
 def start(name: str, namespace: dict[str, Any]) -> Publisher:
     """Check the notebook's parameters, set the style, and return its `publish` function."""
+    live.kernel().start_again()
+    Publisher.withdraw()
     values = {key: namespace[key] for key in TYPES if key in namespace}
     defaults: dict[str, Any] = {}
     given: dict[str, Any] = {}
@@ -32,4 +35,11 @@ def start(name: str, namespace: dict[str, Any]) -> Publisher:
     namespace.update(checked(defaults, **values))
     plots.use_style()
     model = namespace.get("model", "simulated:known agents")
-    return Publisher(name, [model], namespace.get("divergence", "jsd"))
+    publisher = Publisher(name, [model], namespace.get("divergence", "jsd"))
+    for count in ("n_reps", "n_questions"):
+        if (namespace.get(count) or FEWEST_REPS) < FEWEST_REPS:
+            publisher.caution = (
+                f"Too few repetitions: with {count} = {namespace[count]} nothing below can be "
+                f"judged, since an interval needs {FEWEST_REPS}."
+            )
+    return publisher
