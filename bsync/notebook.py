@@ -13,7 +13,7 @@ from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, THREE_AR
 from bsync.experiment.design import Run
 from bsync.observed import Observed, estimates
 from bsync.publishing import charts, plots
-from bsync.publishing.answer_wording import amount, signed
+from bsync.publishing.answer_wording import amount, reach, signed
 from bsync.publishing.artefacts import PUBLISHED, by_short_name, short_name
 from bsync.publishing.claims import Claim, all_of, any_differs
 from bsync.publishing.publish import show_findings_here
@@ -77,6 +77,7 @@ __all__ = [
     "plots",
     "published",
     "published_table",
+    "reach",
     "reply_counts",
     "say",
     "say_of_null",

@@ -81,12 +81,8 @@ class Kernel(ast.NodeTransformer):
     def start_again(self, from_the_top: bool = False) -> None:
         self._stale |= self._ran
         self._ran = set()
-        if (
-            not from_the_top
-            and self.failure
-            and _sets_parameters(self.failure.cell)
-            and self.is_stopped()
-        ):
+        half_set = self.failure and _sets_parameters(self.failure.cell)
+        if half_set and self.is_stopped() and not from_the_top:
             raise Stopped
         self.failure = None
 
