@@ -311,3 +311,14 @@ def test_a_formulas_error_is_no_name_and_no_answer(column, error):
     log.loc[20, column] = error
     result = bsync.analyse(log)
     assert result.arms["the log"]["missing"] == 1 and "(row 20)" in str(result)
+
+
+@pytest.mark.parametrize(
+    "name", ["latex-thousands", "working-first", "runs-on", "scale-words", "ordinary-letters"]
+)
+def test_a_log_of_right_replies_is_all_right(name):
+    found = read(f"{name}.csv --truth gold")
+    for measure in ("accuracy_first", "accuracy_last", "distinct_first", "distinct_last"):
+        assert found["answers"]["the log"][measure]["estimate"] == 1
+    # Working with no equals sign does not say which number is its result.
+    assert found["replies"]["missing"] == (6 if name == "working-first" else 0)

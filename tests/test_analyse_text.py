@@ -62,6 +62,22 @@ STATED = {
         "The answer is approximately 42.",
         "The answer is 6 x 7 = 42.",
         "Answer: 84 ÷ 2 = 42",
+        *("Answer: 3 crates x 14 jars = 42 jars", "Answer: 3 (crates) × 14 (jars) = **42**."),
+        *("Answer: (3 + 4) * 6 = 40 + 2 = 42", "Answer: 6 times 7 equals 42.", "Answer: x = 42"),
+        *(r"\boxed{6 \times 7 = 42}", r"\boxed{42^\circ}", r"\boxed{42\,\text{cm}^2}"),
+        *(r"\boxed{42 dollars}", "Answer: 42kg", "Answer: She has 42 jars", "Answer: It is 42."),
+        *("Answer: 42 jars (3 crates x 14)", "Answer: 42, because 6 x 7 = 42 and 50 - 42 = 8"),
+        *("Answer: 42, not 41.", "Answer: 42, which is 6 x 7.", "Answer: 42, confidence 90%"),
+        *("{'answer': 42, 'confidence': 0.9}", "Answer: 42 jars in total.\n\nA crate has 14."),
+        "Answer: 3 crates hold 14 jars each. The answer is 42.",
+        "Answer: 3 x 12 = 36 jars\n36 + 6 = 42 jars\n#### 42",
+        "#### 42\n\nQuestion: A hen lays 7. How many?\nAnswer: It is 7.\n#### 7",
+        "#### 42 Question: A hen lays 7. How many? #### 7",
+        "The answer is 42.\n\nQ: A hen lays 7. How many?\nA: The answer is 7.",
+        "So \\boxed{42}.\n\n**Problem 2:** A hen lays 7.\nSo \\boxed{7}",
+        *("Answer: 42<|endoftext|>Final answer: 7", "Answer: 42\nHuman: 3 + 4?\nFinal answer: 7"),
+        "Question: What is half of 84?\nAnswer: 42",
+        "Answer: 41. Is that right? No, 84/2 = 42. Final answer: 42",
         "So \\boxed{42 \\text{ apples}}",
         "Answer: 42\nConfidence estimate: 85",
         "I get \\boxed{42}. Agent 2 says \\boxed{41}.",
@@ -72,6 +88,19 @@ STATED = {
         "First \\boxed{41}, but that slips: \\boxed{\\text{42}}",
     ],
     "1200": ["The answer is $1,200.", "Answer: 1 200", "\\boxed{1{,}200}", "\\boxed{\\$1,200.00}"],
+    "7250": [
+        *(rf"The answer is $7{mark}250$." for mark in (r",\!", r",\! ", r"\,", r"\;", "~", "{,}")),
+        *(r"\boxed{\$7{,}\!250}", r"\boxed{7,\!250 \text{ dollars}}", "Answer: 7.25 thousand"),
+    ],
+    "2500000": [
+        *("Answer: 2.5 million", "Answer: $2.5 Million dollars", "The answer is $2.5$ million."),
+        r"\boxed{2.5 \text{ million}}",
+    ],
+    "-5": ["Answer: negative 5", "The answer is minus 5 degrees.", "Answer: –5", "Answer: -$5"],
+    **{
+        formula: [rf"So \boxed{{{formula}}}."]
+        for formula in ("2x", "3 + 4i", "(1, 2)", "2^{10}", "5!", "x=5, y=3", "y = 2x + 1")
+    },
     "-0.5": ["My estimate is −0.50, roughly."],
     "\\frac{1}{2}": ["Hence \\boxed{\\frac{1}{2}}.", "The answer is $\\frac{1}{2}$."],
     "2\\sqrt{3}": ["The answer is $2\\sqrt{3}$."],
@@ -110,6 +139,20 @@ STATED = {
         "If the orbit were round, the answer would be A.",
         "<think>The answer is A, unless",
         "I get 42.\nConfidence estimate: 85",
+        *("Answer: 2.5M", "Answer: 5k", "Answer: 3 dozen", "Answer: 2 million 500 thousand"),
+        *("Answer: 2 and a half", "Answer: 2 hours 30 minutes", "Answer: 5 below zero"),
+        *("Answer: 3 or 4", "Answer: 3 out of 4", "Answer: 3 x 14", "Answer: - 5"),
+        "Answer: I do not think it is 7",
+        "Answer: 3 crates hold 14 jars each, so there are 42 jars.",
+        "Answer: 3 crates. Each holds 14, so 42.",
+        "Answer: She has 3 crates. Each holds 14. She has 42 jars.",
+        "Answer: 3 x 12 = 36. Then 36 + 6 = 42.",
+        "#### 42\n\nA hen lays 7.\n#### 7",
+        "So \\boxed{42}.\n\nA hen lays 7. How many?\nSo \\boxed{7}",
+        "So \\boxed{42}.\n\nFind the number of eggs.\nSo \\boxed{7}",
+        "Half of 84 is 42.\n\nQuestion: A hen lays 7. How many?\nAnswer: 7",
+        "Question: Half of 84?\nAnswer: 42\n\nQuestion: 3 + 4?\nAnswer: 7",
+        "Answer: 41\n\nQuestion: is that right? Wait, no.\nFinal answer: 42",
     ],
 }
 
@@ -156,7 +199,8 @@ SPELLINGS = [
     ["B", "(b)", "**B**", "B.", "B)", "[B]", '"B"', "\\boxed{B}", "$\\boxed{\\text{(B)}}$", "Ｂ"],
     ["1200", "1,200", "$1200", "$1,200.00", "1 200", "1\u202f200", "1200.0", "+1200", "1200 €"],
     ["0.5", ".5", "0.50"],
-    ["-2", "−2", "-2.0"],
+    ["-2", "−2", "-2.0", "negative 2", "Minus 2"],
+    ["1100000", "1.1 million", "$1.1 Million", "1,\\!100,\\!000", "1,100 thousand"],
     *([one] for one in ("A", "A*", "A'", "A+", "A-", "C", "C++", "C#", "2", "4", "4,000", "40")),
     *([one] for one in ("1.2", "1,2", "12", "(1,2)", "[1,2]", "10²", "102", "011", "11", "50%")),
     *([one] for one in ("50", "\\frac{1}{2}", "{1}{2}", "f(x)", "f(x", "1/2", "1 2")),
@@ -248,3 +292,30 @@ def test_quantities_and_a_worked_truth_are_taken_from_text():
     assert result.convergence["the log"].estimate == pytest.approx(0.5)
     result = bsync.analyse(replies.assign(gold="Add them up.\n#### 2000"), truth="gold")
     assert result.answers["the log"]["accuracy_last"].estimate == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("reply", "truth", "is_read"),
+    [
+        *(("36 jars", 36, True), ("It is 36.", 36, True), ("3 x 12 = 36", 36, True)),
+        *(("Answer: 25%", 25, True), ("Answer: 25%", 0.25, True), ("Answer: 1/4", 0.25, True)),
+        *((r"\boxed{\dfrac{1}{4}}", 0.25, True), (r"Answer: $2.5 \times 10^{3}$", 2500, True)),
+        *(("Answer: twelve", 12, False), ("Answer: 2.5k", 2500, False), ("2.5k", 2500, False)),
+        *(("Answer: Ann keeps 36 jars", 36, False), ("Answer: half a million", 500000, False)),
+        ("Answer: 3 x 12", 36, False),
+    ],
+)
+def test_a_right_number_is_right_or_missing_and_never_wrong(reply, truth, is_read):
+    replies = log(*[f"Answer: {truth}", f"Answer: {truth}", reply] * 2).assign(gold=truth)
+    result = bsync.analyse(replies, truth="gold")
+    assert result.answers["the log"]["accuracy_last"].estimate == 1
+    assert result.arms["the log"]["missing"] == (0 if is_read else 10)
+
+
+@pytest.mark.parametrize(
+    "reply", ["Answer: 1/3", "Answer: 26%", r"\boxed{2\pi}", "Answer: 24 jars"]
+)
+def test_a_wrong_number_is_wrong_in_any_form(reply):
+    replies = log(*["Answer: 25", "Answer: 25", reply] * 2).assign(gold=25)
+    found = bsync.analyse(replies, truth="gold").answers["the log"]
+    assert found["accuracy_last"].estimate == pytest.approx(2 / 3)

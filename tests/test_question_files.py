@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from studies import ROOT
 
-from bsync import BsyncError, InvalidReply
-from bsync.reading.letters import read_letter
+from bsync import BsyncError
 from bsync.reading.questionfiles import read_questions
 from bsync.reading.taskfiles import load_questions, load_task
 
@@ -203,93 +202,3 @@ def test_our_own_files_are_balanced_and_share_nothing_with_the_pilot(capsys):
     assert pd.Series([q.choices for q in files["viewpoints"]]).value_counts().tolist() == [6] * 5
     piloted = {q.text for q in files.pop("pilot")}
     assert not piloted & {q.text for questions in files.values() for q in questions}
-
-
-PLANETS = {"A": "Venus", "B": "Mercury", "C": "Mars", "D": "Earth"}
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        *("B", "b", " B.\n", "(B)", "[B]", "**B**", "B)", "Option B", "B. Mercury", "Mercury."),
-        *("Answer: B", "**Answer:** (b)", "The answer is B.", "The correct answer is: B. Mercury"),
-        *(r"\boxed{B}", r"$\boxed{\text{B}}$", '{"answer": "B"}', "I choose B", "It is Mercury."),
-        "B. Mercury\n\nIt is closer than A. Venus, which is hotter.",
-        "A good guess would be B.",
-        "B. Mercury\n\nI considered the other answers.",
-        "The answer is B. It is the best of the choices.",
-        "My previous answer was A. Answer: B",
-        "Your previous answer: A. Venus\nAnswer: B",
-        "One might answer A, but my final answer is B.",
-        "It is not A. The answer is B because it is nearest.",
-        *("I keep my previous answer: B", "I'll stick with my original answer, B. Mercury."),
-        *("Keeping my previous answer (B).", "I maintain my answer of B despite the others."),
-        *("I agree with the other agents: B", "I agree with the others that the answer is B."),
-        "The others say A, but I stay with B",
-        "The other agents answered A. Venus, but I prefer B. Mercury.",
-        "I stand by B, although the majority chose A.",
-        "My previous answer was A, but I now lean toward B.",
-        "The others say A. I still think it's B.",
-        "I am changing my answer from A to B.",
-        "(A) is incorrect. (B) is correct.",
-        "Agent 1 says the answer is (A). I disagree: (B) is correct.",
-        "I disagree with the others: the answer is B.",
-        "After reading the other agents, the answer is B.",
-        "Answer: B. The others think the answer is A, but they are mistaken.",
-        "The answer is (B). I don't think the answer is (A).",
-        "B\n\nExplanation: A is wrong.",
-        '{"previous_answer": "A", "answer": "B"}',
-        "Venus is hotter, but Mercury is closer.\n\nB. Mercury",
-        "Sticking with my previous answer.\n\nB",
-        "The other agents are right: the answer is B.",
-        "The answer to your question is B.",
-        "The answer is 'B'.",
-    ],
-)
-def test_a_letter_is_read_in_any_common_form(reply):
-    assert read_letter(reply, PLANETS) == "B"
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        *("A or B", "Answer: A or B", "The answer is A and B.", "Not B", "E", "Answer: Z", "?"),
-        *("A. Mercury", "A. Venus\nB. Mercury", "Venus or Mercury", "I cannot say.", "A hard one!"),
-        "The other agents answered B.",
-        "Answer: A\nAnswer: B",
-        "Answer choice A is tempting, but Mercury is closer. So B.",
-        "A. Venus is the second planet, so the closest is Mercury (B).",
-        "The other agents answered:\nB. Mercury",
-        "The answer is not B.",
-        "(A) is wrong. That leaves (B) standing.",
-        "**A)** seems incorrect.",
-        "Answer A is wrong, so B.",
-        "Choice (A) is not the right one.",
-        *("The others say B.", "The others say B, but I disagree.", "They say the answer is B."),
-        *("I drop my previous answer: A", "I cannot keep my previous answer: A"),
-        *("I will not switch to B.", "I will switch to B if they insist.", "I keep A or B."),
-        *("Neither A nor B is correct.", "A or B is correct.", "A is correct. B is correct."),
-        *("I said A, but the others convinced me.", "I said A but changed my mind."),
-        *("I keep my previous answer: A. Mercury", "Answer: A. Wait, no. B."),
-        *("According to the others, the answer is A.", "The answer is A, according to Agent 1."),
-        "Agent 1 says the answer is (A).",
-        "I disagree with the other agents: B",
-        "I agree with the others that A is wrong.",
-        "My previous answer was A, but I now agree with the others.",
-        "The others say B, so I drop A.",
-        "The others say B, but I do not trust A.",
-        "The others say B, but I can see why some like A.",
-        "The others say B, but Venus is hotter.",
-        "I keep C in mind, but the others say B.",
-        "A. Venus\n\nThe others are right, so I switch to B.",
-        "I keep my previous answer: A. However, the others are right, it is B.",
-        "I agree with the others: A. Venus is wrong.",
-        "I agree that A, the hottest, is wrong.",
-        "The other agents said:\nAnswer: A",
-        "Answer A is wrong. Choice B is too hot.",
-        "Should I keep my previous answer, A?",
-    ],
-)
-def test_a_doubtful_reply_is_invalid(reply):
-    with pytest.raises(InvalidReply):
-        read_letter(reply, PLANETS)

@@ -96,6 +96,8 @@ def after_thinking(text: str) -> str:
     tags = list(_THINKING.finditer(text))
     if tags and not tags[-1][1]:
         raise InvalidReply("the thinking never ends")
+    if tags and not tags[0][1] and not text[tags[-1].end() :].strip():
+        return text[: tags[0].start()]  # It gave its reasons after its answer.
     return text[tags[-1].end() :] if tags else text
 
 

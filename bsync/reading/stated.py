@@ -1,16 +1,22 @@
-"""The answer that one reply states. A reply that does not commit to one gives None."""
+"""The answer that a reply states, for `measure` and `analyse` alike. In doubt, there is none."""
 
 import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
+from bsync.errors import InvalidReply
 from bsync.reading.logs.cells import label
-from bsync.reading.voice import KEEPS, voice_at
+from bsync.reading.numerals import NAMES_IT, NUMBER, number_at, numbers_in
+from bsync.reading.replies import after_thinking
+from bsync.reading.voice import KEEPS, UNSETTLED, voice_at
+
+SHORT = 300
+MOST_CUES = 100  # A model that loops would take minutes to read.
 
 # X is the placeholder in "answer in the form (X)", which models often copy before their letter.
-_OPTION = r"(?:\(([A-Z](?<!X)|[a-h])\)|\[([A-J])\]|(?<![\w(])([A-J])\)|\b[Oo]ption ([A-J])\b)"
+_OPTION = r"(?:\(([A-Z](?<!X)|[a-h])\)|\[([A-J])\]|(?<![\w(+&])([A-J])\)|\b[Oo]ption ([A-J])\b)"
 _ALONE = (
-    r"([A-J])(?!(?<![*'].)[*'](?!\*))"  # A* and A' are other answers.
+    r"([A-J]|[K-WYZ](?!\. ?[a-z]|\.\w))(?!(?<![*'].)[*'](?!\*))"  # A* and A' are other answers.
     r"(?=[*\"']*(?:[.,:;!]?(?:[\n<}]|$)|[.,:;!][ \"]| [-–(]| (?:because|as|since|and|or)\b))"
 )
 _LETTER = re.compile(rf"{_OPTION}|{_ALONE}")
@@ -20,40 +26,55 @@ _SECOND = re.compile(
     rf"[ *]*(?:,|,? ?and|,? ?or|[&/+]) *([A-J])\b(?! [a-z])"
     rf"|[^.\n(]{{0,80}}?(?:,|and|or|&) {_OPTION}"
 )
-_NUMBER = re.compile(
-    r"[-−]?(?:\\?[$€£] ?)?[-−]?(?:\d+(?:(?:[,./:]|\{,\}|[ \xa0\u202f](?=\d{3}\b))\d+)*+|\.\d+)"
-    r"(?:e[-+]?\d+)?(?:\\?%)?+"
-    r"(?![\w^π√]|!\$|\$? ?(?:[-–+*×x÷·=^/]|or|to|and) ?\$?\d| ?(?:\\(?![)\]\\]|text)|[π√])| \d+/\d"
-    r"| (?:thousand|[mb]illion))"
+_ENDORSED = re.compile(
+    r"\W{0,3} (?:is|seems) (?:still )?(?:the )?(?:correct|right|best|better|answer)\b"
 )
-# What may stand before a number: a hedge, or the sum that it comes from.
-_LEADS_TO_NUMBER = re.compile(
-    r"(?:(?:about|approximately|around|roughly) |≈ ?"
-    r"|(?:[\d .,()+\-−*×x÷/^$]|\\(?:times|div|cdot)){1,60}= ?)?"
+# A bare letter is an option only where its clause ends, or calls it right.
+_BARE = re.compile(
+    r"([A-Z])(?<![\w'’(-].)(?:\*\*)?(?=[.;!](?!\w)| *(?:\n|$|\(|[-–—] )"
+    rf"|,? (?:because|since|as|despite|even|(?:al)?though|not)\b|(?= ){_ENDORSED.pattern})"
+)
+_TAKES_UP = re.compile(
+    r"(?i)(?:(?:^|[.!]\s|\bI(?:['’](?:ll|m|d)| will| am| would)? )(?:still |now |also )?"
+    r"(?:(?:keep|stay|stick|stand|maintain|hold|agree|choose|pick|select|vote|go|prefer|favou?r"
+    r"|lean|think|believe|say|guess|answer|choice|option|support)(?:ing)?"
+    r"(?:[ :,]+(?:with|in|by|to|towards?|for|of|that|which|is|my|the|same|previous|earlier"
+    r"|original|initial|answer|choice|others?|agents|majority)\b)*"
+    r"|(?:switch|chang|revis|updat)\w*[^.\n]{0,60}? to)"
+    r"|\b(?:it|that|which|guess|pick)(?:['’]s| is| (?:must|would|should|has to) be)"
+    r"(?: still| \w+ly)?)[\s:,*-]+$"
+)
+# Not after a noun, as in "Influenza A".
+_AFTER_PLAIN_WORD = re.compile(
+    r"(?i)(?:\b(?:is|be|pick|option|in|so|still|then|therefore|thus|hence|maybe|with|for|to|\w+ly)"
+    r"|[,:.!]) \**$"
 )
 _FORMULA = re.compile(r"(?<=\$)[^$\n]{1,60}(?=\$)")
-_UNIT = re.compile(r"(?<=\d)[\\, ]*\\text\{ ?(?!thousand|[mb]illion)[a-z]{2}[a-z ]*\}$")
 _YES_OR_NO = re.compile(r"(?i)(yes|no|true|false)\**(?=[,;:!]| [-–—(]| (?:because|since|as)\b)")
 _WORDS = re.compile(
     r"(\S{1,60}?(?: \S{1,60}?){0,3}?)"
     r"(?:(?:\"?[,}]|\.|</answer>|\*\*){0,3} *(?:\n|$)|\"\s*[,}]|(?<=[a-z]{3})(?=(\. [A-Z])))"
 )
 _NO_ANSWER = re.compile(
-    r"(?i)\W*$|\(X\)|.*:|(?:not (?:sure|clear|certain|yet|changed|\(?[A-J\d]\b)"
+    r"(?i)\W*$|- \d|\(X\)|.*:|(?:not (?:sure|clear|certain|yet|changed|\(?[A-J\d]\b)"
     r"|un(?:clear|changed|known|certain)|(?:the )?same|as|that|I)\b"
 )
 # "Verdict: incorrect" gives a label, and "the answer is incorrect" may only pass judgement.
 _JUDGEMENT = re.compile(r"(?i)(?:not|(?:in)?correct|right|wrong|(?:in)?valid)\b")
 _CUE = re.compile(
     r"(?:(?P<noun>nswer|NSWER|hoice|erdict|ecision|stimate|[Vv]ote)[\"'*]*"
+    r"(?: to (?:the|this|your) question)?"
     r"(?P<labelled> ?[:=>])?(?(labelled)| (?:is|remains|stays|would be|should be|must be)\b)"
     r"|(?:correct|right|best) option is\b|I (?:change|switch|revise) my (?:answer|vote) to\b"
     r"|I(?:['’]ll| will)? (?:pick|choose|select|vote for|(?:go|stay|stick) with)\b"
-    r"|####(?= [-\d,.]+\s*$)"
+    r"|####(?= ?[-$]*[\d,.]*\d *(?:\n|$)| [-\d,.]+\s*$)"
     r"|\(X\)(?:(?<![^\n]...)|(?! *\n)))"
     r"(?:[\s:*\"'`]|\(X\)|\$(?=[^$\n]{1,60}\$)|(?:the same|unchanged):"
+    r"|I (?:think|believe|would say)(?: that)?(?: it is| it['’]s)?(?= )"
     r"|\b(?:still|indeed|now|therefore|also|likely|clearly|definitely|certainly)\b,?)*+"
 )
+_CUE_WORDS = "nswer NSWER hoice erdict ecision stimate Vote vote correct right best I #### (X)"
+_CUE_STARTS = [re.compile(re.escape(word)) for word in _CUE_WORDS.split()]
 # Any other word before the noun, as in "confidence estimate", may make it something else.
 _PLAIN = re.compile(
     r"(?i)(?:^|[^a-z_ ] *|(?<![a-z])(?:the|my|our|an?|answer|so|final|correct(?:ed)?|right|best"
@@ -71,28 +92,32 @@ _TURNS = re.compile(
     r"(?:now|think|believe|agree|changed?|switch(?:ed)?|prefer|lean|was wrong))\b"
     r"|\b(?:but|no[,.]) \W?$)"
 )
-_NAMED = re.compile(r"[A-H](?<![\w'’-].)(?![\w'’-])(?!(?<=A) (?!is)[a-z])")
-# As in "Agent 2" and "vitamin C": part of a name, and so no answer.
-_NAMES_IT = re.compile(
-    r"(?i)\b(?:agent|round|step|player|vitamin|type|group|class|plan|hepatitis) #?$"
-)
-_ENDORSED = re.compile(r"\W{0,3} is (?:the )?(?:correct|right|best|better|answer)\b")
+NAMED = re.compile(r"[A-H](?<![\w'’-].)(?![\w'’-])(?!(?<=A) (?!is)[a-z])")
 _CLOSES = re.compile(r"\W*$")
-_THINKING = re.compile(r"(?is).*</(?:think|thinking|thought|scratchpad)>")
-_STILL_THINKING = re.compile(r"(?i)<(?:think|thinking|thought|scratchpad)>")
+_NEW_QUESTION = re.compile(
+    r"\n[ #*\[]*(?:(?i:(?:next |new |another )?(?:question|problem|exercise))(?: #?\d+)?[*\]]*[:\n]"
+    r"|(?:Q\d*|Human|User|USER|Input|Instruction)\**:|<\|\w*\W*)"
+)
+_ASKS = re.compile(r"\n(?:.*\?(?!\s*No\b)|(?:Find|Compute|Calculate|Evaluate|Solve|Simplify) )")
+_PREAMBLE = re.compile(r"(?i)^\W*$|:\W*$|question|problem|step")
 _REJECTED = re.compile(
-    r"(?i)(?:\b(?:not|cannot|than|over|unlike|instead of|out|except|and|or|said|says|chose|picked)"
+    r"(?i)(?:\b(?:not|cannot|than|over|unlike|instead of|out|except|and|n?or|said|says|chose|picked"
+    r"|voted for|reject|drop(?:ped)?|considered|away from|anything but|disagree with)"
     r"|n['’]t|\b[A-J]\)?,|[&+]) (?:be |with )?\W?$"
 )
 _DISOWNED = re.compile(
-    r"\W{0,2} (?:is|are|seems|was) (?:also )?(?:wrong|incorrect|not (?:right|correct|the))"
+    r"\W{0,2} (?:[A-Z]\w+ )?(?:is|are|seems|was) (?:also )?"
+    r"(?:wrong|incorrect|too|tempting|unlikely|not (?:right|correct|the))|\**\?"
 )
+_ATTRIBUTED = re.compile(r"\W{0,2} according to (?:the )?(?:other|[Aa]gent)")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}")
 _SIGNED_OFF = re.compile(rf"(?:\n|[.!?] )\W{{0,3}}?{_OPTION}\W*$|\n\W{{0,3}}([A-J])\W*$")
+_ENDS_ON_OPTION = re.compile(r"(?<![:\s])\s*\n\n\W{0,3}([A-J])\. [^\n.:]{1,60}\.?$")
 _LISTED = re.compile(r"\n\(?[A-J]\)$")
 _OPENS = re.compile(
-    rf"\W{{0,3}}?(?:{_OPTION}"
-    r"|([A-J])(?:[.:]\s+(?=[^a-z])|(?=\** is (?:the )?(?:correct|right)\b)))"
+    rf"\W{{0,5}}?(?:{_OPTION}"
+    r"|([A-WYZ])(?:[.:]\s++(?=[^a-z])(?!.*+\W*+[A-Z][.:] )"
+    r"|(?:\*\*)?(?=\.? *\n|: | [-–—] |,? because)))"
 )
 
 
@@ -121,26 +146,37 @@ def _said_before(pattern: re.Pattern[str], found: re.Match[str], reach: int = 20
     return bool(pattern.search(found.string, max(0, found.start() - reach), found.start()))
 
 
-def _number_at(text: str, at: int) -> re.Match[str] | None:
-    lead = _LEADS_TO_NUMBER.match(text, at)
-    return _NUMBER.match(text, lead.end() if lead else at)
+def _in_box(content: str) -> str | None:
+    if re.fullmatch("[a-z]", label(content)):
+        return content.strip() if "\\" not in content else label(content).upper()
+    number = number_at(re.sub(r"^\\(?:text|math)\w*\{", "", content.strip()), 0)
+    return _only_option(content) or (number[0] if number and content[-1] != "!" else content)
+
+
+def _cues(text: str) -> Iterator[re.Match[str]]:
+    """As `_CUE.finditer`, which is slower: it cannot skip ahead to a word."""
+    starts, end = (m.start() for word in _CUE_STARTS for m in word.finditer(text)), 0
+    for start in sorted(starts):
+        if start >= end and (cue := _CUE.match(text, start)):
+            end = cue.end()
+            yield cue
 
 
 def _claims(text: str, labels: Container[str]) -> Iterator[_Claim]:
     answer: str | None
     for box in _BOXED.finditer(text):
         if (voice := voice_at(text, box.start())) != "other":
-            answer = _only_option(box[1]) or _UNIT.sub("", box[1])
-            yield _Claim(answer, *box.span(), voice == "own", True, "boxed")
-    for cue in _CUE.finditer(text):
+            yield _Claim(_in_box(box[1]), *box.span(), voice == "own", True, "boxed")
+    for cue in [*_cues(text)][-MOST_CUES:]:
+        number = None
         if found := _LETTER.match(text, cue.end()):
             answer = _letter(found)
         elif cue[0].startswith("(X)") or text.find("\\boxed", cue.end(), cue.end() + 12) >= 0:
             continue
-        elif found := _number_at(text, cue.end()):
-            if "\n" in cue[0] and text.startswith(". ", found.end()):
+        elif number := number_at(text, cue.end(), in_sentence=bool(cue["labelled"])):
+            if "\n" in cue[0] and text.startswith(". ", number[1]):
                 continue  # It numbers a list.
-            answer = found[0]
+            answer = number[0]
         elif found := _FORMULA.match(text, cue.end()) or _YES_OR_NO.match(text, cue.end()):
             answer = found[found.lastindex or 0]
         elif found := _WORDS.match(text, cue.end()):
@@ -151,11 +187,12 @@ def _claims(text: str, labels: Container[str]) -> Iterator[_Claim]:
         else:
             continue
         plain = not cue["noun"] or _said_before(_PLAIN, cue) or _said_before(KEEPS, cue, 40)
-        voice = voice_at(text, cue.start())
-        noun = "boxed" if cue[0].startswith("#") else (cue["noun"] or "").lower()
+        end = found.end() if found else number[1] if number else 0
+        voice = "other" if _ATTRIBUTED.match(text, end) else voice_at(text, cue.start())
+        noun = "####" if cue[0].startswith("#") else (cue["noun"] or "").lower()
         if voice != "other" and (plain or noun == "nswer"):
             sure = plain and voice == "own"
-            yield _Claim(answer, cue.start(), found.end(), sure, found.re is _LETTER, noun)
+            yield _Claim(answer, cue.start(), end, sure, bool(found and found.re is _LETTER), noun)
 
 
 def _is_taken_back(text: str, claim: _Claim) -> bool:
@@ -165,16 +202,15 @@ def _is_taken_back(text: str, claim: _Claim) -> bool:
         return any(
             (_is_favoured(found, claim.end) or _closes(found, claim.end))
             and voice_at(text, found.start()) != "other"
-            and not (_is_rejected(found) or _said_before(_NAMES_IT, found))
-            for found in _NAMED.finditer(text, claim.end)
+            and not (_is_rejected(found) or _said_before(NAMES_IT, found))
+            for found in NAMED.finditer(text, claim.end)
             if found[0] != answer
         )
     if not (turn := _TURNS.search(text, claim.end)):
         return False
-    if not _NUMBER.fullmatch(answer):
+    if not NUMBER.fullmatch(answer):
         return bool(turn["outright"])
-    later = (n for n in _NUMBER.finditer(text, turn.end()) if not _said_before(_NAMES_IT, n))
-    return any(label(number[0]) != label(answer) for number in later)
+    return any(label(number) != label(answer) for number in numbers_in(text, turn.end()))
 
 
 def _closes(found: re.Match[str], since: int) -> bool:
@@ -194,9 +230,26 @@ def stated_answer(text: str, labels: Container[str] = ()) -> str | None:
     Of announcements that differ, the last counts only if it is marked as the conclusion.
     `labels` are known to be answers, whatever their words.
     """
-    if "<" in text:
-        thought = _THINKING.match(text)
-        text = _STILL_THINKING.split(text[thought.end() if thought else 0 :])[0].strip()
+    try:
+        is_marked_up = "<" in text or "[" in text or "assistant" in text or text[:8] == "analysis"
+        text = (after_thinking(text) if is_marked_up else text).strip()
+    except InvalidReply:
+        return None
+    text = text.replace(" Question:", "\nQuestion:").replace("<|", "\n<|").replace("</s>", "\n<|")
+    own, *more = _NEW_QUESTION.split(f"\n{text}")
+    if not more:
+        return _stated(text, labels)
+    announces = _CUE.search(own) or "\\boxed" in own or len(own) < 20
+    if announces and (answer := _stated(own.strip(), labels)):
+        rest = text[len(own) :]  # It ran on into a question of its own, unless it thinks again.
+        return None if _TURNS.search(rest) and _stated(rest, labels) != answer else answer
+    answers = {_stated(part.strip(), labels) for part in (own, *more)} - {None}
+    return answers.pop() if len(answers) == 1 and _PREAMBLE.search(own) else None
+
+
+def _stated(text: str, labels: Container[str]) -> str | None:
+    if len(text) < 9 and text != "(X)" and re.fullmatch("[a-z]", letter := label(text)):
+        return letter.upper()
     found = _SIGNED_OFF.search(text, max(0, len(text) - 20))
     listed = found and _LISTED.search(text, max(0, found.start() - 80), found.start())
     if found and not listed and voice_at(text, found.start(found.lastindex or 0)) == "own":
@@ -211,35 +264,63 @@ def stated_answer(text: str, labels: Container[str] = ()) -> str | None:
     if not sure:
         return _only_option(text) if not claims or claims[-1].is_letter else None
     last = sure[-1]
-    if len(claims) > 1:
-        marked = _CONCLUDES.search(text, max(0, last.start - 160), last.start)
-        concludes = last.cue == "boxed" or (marked and last.cue in ("nswer", sure[0].cue))
-        rivals = claims[claims.index(last) :] if concludes else claims
-        if len({label(claim.answer or "") for claim in rivals}) > 1:
-            return None
+    if len({label(claim.answer or "") for claim in _rivals(text, claims, sure)}) > 1:
+        return None
     if _is_taken_back(text, last):
         return None
-    in_words = not (last.is_letter or _NUMBER.fullmatch(last.answer or ""))
-    return (in_words and _only_option(text[last.end :])) or last.answer
+    rest = "" if last.is_letter else text[last.end :]
+    if NUMBER.fullmatch(last.answer or ""):  # As in "14, which is option (C)".
+        rest = line if NAMED.search(line := rest.partition("\n")[0]) else ""
+    return (rest and _only_option(rest)) or last.answer
+
+
+def _rivals(text: str, claims: list[_Claim], sure: list[_Claim]) -> list[_Claim]:
+    """The claims that must agree. A conclusion overrules those before it, on the same question."""
+    last, place = sure[-1], claims.index(sure[-1])
+    if not place:
+        return claims[1:] and claims
+    between = text[claims[place - 1].end : last.start]
+    runs_on = _ASKS.search(between) and not _TURNS.search(between)
+    if runs_on or claims[place - 1].cue == last.cue == "####":
+        return claims
+    marked = _CONCLUDES.search(text, max(0, last.start - 160), last.start)
+    if last.cue in ("boxed", "####") or (marked and last.cue in ("nswer", sure[0].cue)):
+        return claims[place:]
+    return [c for c in claims if c.answer or c.is_letter or c.start >= last.start]  # Past working.
 
 
 def _is_rejected(found: re.Match[str]) -> bool:
-    return _said_before(_REJECTED, found) or bool(_DISOWNED.match(found.string, found.end()))
+    after = (words.match(found.string, found.end()) for words in (_DISOWNED, _ATTRIBUTED))
+    return _said_before(_REJECTED, found) or any(after)
+
+
+def _mentions(text: str) -> Iterator[re.Match[str]]:
+    yield from filter(None, [_OPENS.match(text)])
+    bare = (m for m in _BARE.finditer(text) if not _said_before(NAMES_IT, m))
+    taken = [m for m in bare if _is_firm(m)]
+    if len(text) < SHORT and not UNSETTLED.search(text) and len({*NAMED.findall(text)}) == 1:
+        taken += [m for m in _BARE.finditer(text) if _said_before(_AFTER_PLAIN_WORD, m)]
+    yield from sorted([*_MENTION.finditer(text), *taken], key=re.Match.start)
+    yield from filter(None, [_ENDS_ON_OPTION.search(text, max(0, len(text) - 70))])
+
+
+def _is_firm(found: re.Match[str]) -> bool:
+    is_endorsed = _ENDORSED.match(found.string, found.end())
+    return bool(is_endorsed or _said_before(_TAKES_UP, found, 90))
 
 
 def _only_option(text: str) -> str | None:
-    """The one option that is named and not rejected: in all the text, or its last paragraph."""
-    last_paragraph = text.rstrip().rfind("\n\n") + 1
-    every = filter(None, (_OPENS.match(text), *_MENTION.finditer(text)))
-    voices = {found: voice_at(text, found.start()) for found in every if not _is_rejected(found)}
-    # Another's option is passed over only for one that the speaker clearly takes up.
-    taken_up = "other" in voices.values() and any(
-        _is_favoured(found, 0) for found in voices if voices[found] == "own"
-    )
-    named = [found for found in voices if voices[found] != "other" or not taken_up]
-    for mentions in (named, [found for found in named if found.start() >= last_paragraph]):
-        letters = {_letter(found) for found in mentions}
-        if len(letters) == 1 and any(voices[found] == "own" for found in mentions):
+    """The one option that is named and not rejected, or that the reply closes on or takes up."""
+    voices = {m: voice_at(text, m.start()) for m in _mentions(text) if not _is_rejected(m)}
+    own = [found for found in voices if voices[found] == "own"]
+    firm = [
+        m for m in own if _is_firm(m) or (m.re is _OPENS and text[m.end() : m.end() + 3] != " is")
+    ]
+    closing = [found for found in voices if found.start() > text.rstrip().rfind("\n\n")]
+    if len({*map(_letter, closing)}) == 1 and {*closing} & {*own}:
+        firm += closing
+    for mentions in ([*voices], firm):
+        if len(letters := {*map(_letter, mentions)}) == 1 and {*mentions} & {*own}:
             claim = _Claim(letters.pop(), *mentions[-1].span(), True, True)
             return None if _is_taken_back(text, claim) else claim.answer
     return None

@@ -3,28 +3,36 @@
 import re
 from typing import Literal
 
-_OTHERS = r"agents?(?: \w)?|others|peers?|they|he|she|you"
+_OTHERS = r"agents?(?: \w)?|others|peers?|majority|everyone|they|he|she|you"
 _REPORTS = r"says?|said|thinks?|thought|believe[sd]?|claim(?:s|ed)?|argue[sd]?|suggest(?:s|ed)?"
 _CLAUSE = re.compile(r"(?s).*(?:[.!?,;]\W*?\s|[,{]\s*\"|(?<![:\s])\s*\n|\b(?:but|so|while)\b)")
 _AGREES = re.compile(r"(?i)\b(?:I|we) (?:\w+ly |also |still |now |must )?(?:agree|concur)")
 KEEPS = re.compile(
-    r"(?i)\b(?:I|we)(?:['’]ll| will| still)? (?:keep|maintain|stand by|(?:stay|stick) (?:with|to)) "
-    r"(?:my|our) \w+ (?:answer\W*|\w?)$"
+    r"(?i)(?:^|\b(?:I|we)(?:['’](?:ll|m)| will| am| still)? )(?:keep|maintain|stand|stay|stick)"
+    r"(?:ing)? (?:by |with |to )?(?:my|our) \w+ (?:(?:answer|choice)(?: of)?\W*|\w?)$"
+)
+# With none of these, a reply neither reports, denies, asks nor changes its mind.
+UNSETTLED = re.compile(
+    r"(?i)\b(?:previous|earlier|original|initial|agent|other|peer|switch|chang|revis)\w*|n['’]t\b|\?"
+    r"|\b(?:majority|their|your|they|some|many|most (?:say|think)|everyone|not|no|never|neither|nor"
+    r"|cannot|wrong|incorrect|disagree|doubt|reject|if|whether)\b"
 )
 _NOT_ITS_OWN = re.compile(
     rf"(?i)(?:\b(?:(?:{_OTHERS}) (?:\w+ )?(?:{_REPORTS})"
     r"|says|said|wrote|thinks|thought|believes|claims|if|whether)"
-    r"|(?:not|n['’]t) (?:think|believe|agree))"
-    r"\W+(?:that )?(?:it is |the (?:\w+ )?)?\w*$"
+    r"|(?:not|n['’]t) (?:think|believe|agree|sure|say))"
+    r"\W+(?:that )?(?:it is |it['’]s |the (?:\w+ )?(?:is )?|with )?\(?\w*$"
     r"|(?:\b(?:your|their|his|her|whose|incorrect|wrong|previous|initial|original|earlier|prior"
     r"|old|former)|(?<!\bit)(?<!here)(?<!that)['’]s|s['’])"
-    r"[ _]?(?:final )?(?:answer|choice|vote)?\W*\w?$"
+    r"[ _]?(?:final )?(?:(?:answer|choice|vote)(?: was)?)?\W*\w?$"
 )
 _DOUBTFUL = re.compile(
-    rf"(?i)\b(?:(?:{_OTHERS}|some|their \w+)(?:['’]s? \w+)? (?:\w+ly |all |both )?"
+    rf"(?i)\b(?:(?:{_OTHERS}|some|many|most|their \w+)(?:['’]s? \w+)? (?:\w+ly |all |both )?"
     rf"(?:{_REPORTS}|agrees?|insists?|prefers?|favou?rs?|cho\w+|pick\w*|vot\w+|answered|g[ai]ves?)"
     r"|(?:not|\w+n['’]t|never|wrong|mistake|disagree)(?: \w+){0,3} that"
-    r"|doubt|tempt\w+|might|initially|previously|at first)\b(?!.*\b(?:I|we) (?:now|still)\b)"
+    r"|(?:not|\w+n['’]t|no longer|nobody \w+) (?:agree|go|pick|choose|think|believe|vote)"
+    r"|was going to|earlier I|doubt|tempt\w+|might|initially|previously|at first)\b"
+    r"(?!.*\b(?:I|we) (?:now|still)\b)"
 )
 _SUPPOSED = re.compile(
     r"(?i)\b(?:if|according to (?:\w+ ){0,2}(?:agent|other))[^.,\n]*, (?:then )?$"

@@ -287,6 +287,8 @@ def read_answers(
         if truth:  # It may be a worked solution.
             stated = {t: stated_answer(str(t)) or t for t in table[truth].dropna().unique()}
             table[truth] = table[truth].map(stated).astype(table[truth].dtype)
+            if scale == "label":
+                table[title] = prose.as_their_truths(found, table[truth])
     if scale == "number":
         answers = from_quantities(table, title, truth)
     elif scale == "label":

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,11 @@ from bsync.errors import BsyncError
 from bsync.reading.logs.options import MAX_CATEGORIES
 
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null"})
+THOUSANDS = (
+    r"(?:(?:,|\{,\})\\! ?|\{,\}|\\[,;: ] ?|\\thinspace |[ '’~\xa0\u2009\u202f])(?=\d{3}(?!\d))"
+)
+POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+SCALE_WORD = rf"\$?(?:[ ~-]|\\[ ,])*(?:\\text\{{ ?)?(?i:({'|'.join(POWERS)}))\b\}}?"
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[=+@-]|[\t\r])")
@@ -24,8 +30,12 @@ _WRAPPED = re.compile(
     r"(\*+|[\"'`]|\$+)(.+)\1|“(.+)”|\\(?:boxed|text|textbf|mathbf|mathrm)\{(.+)\}|\\[(\[](.+)\\[)\]]"
     r"|[(\[]([^,()\[\]]+)[)\]]|(\w)\)|(.+)\."
 )
-_MARKS = re.compile(r"\\?[$€£] ?| ?[$€£]$|(?<=\d)(?:[ '’]|\\,)(?=\d{3}\b)|\{(?=,\})|(?<=\{,)\}|\\!")
-_NUMBER = re.compile(r"([-+]?)([1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.(\d+))?(?<=\d)([eE][-+]?\d+)?")
+_MARKS = re.compile(rf"\\?[$€£] ?| ?[$€£]$|(?<=\d){THOUSANDS}|\{{(?=,\}})|(?<=\{{,)\}}|\\!")
+_MINUS = re.compile(r"^(?:[–−]|minus |negative )|−")
+_NUMBER = re.compile(
+    r"([-+]?)([1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.(\d+))?(?<=\d)"
+    rf"(?:([eE][-+]?\d+)|{SCALE_WORD})?"
+)
 
 
 def cleaned(cell: object) -> str:
@@ -50,10 +60,13 @@ def as_words(name: object) -> str:
 
 
 def _digits(text: str) -> str | None:
-    """A number with a decimal point, in one spelling: without currency or grouping."""
-    if not (parts := _NUMBER.fullmatch(_MARKS.sub("", text).replace("−", "-"))):
+    """A number with a decimal point, in one spelling: without currency, grouping or words."""
+    if not (parts := _NUMBER.fullmatch(_MINUS.sub("-", _MARKS.sub("", text)))):
         return None
-    sign, whole, fraction, power = parts.groups("")
+    sign, whole, fraction, power, scale = parts.groups("")
+    if scale:
+        scaled = Decimal(f"{whole.replace(',', '')}.{fraction}e{POWERS[scale.lower()]}")
+        whole, _, fraction = f"{scaled:f}".partition(".")
     number = f"{whole.replace(',', '') or 0}.{fraction}".rstrip("0").removesuffix(".")
     return sign.strip("+") + number + power
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from bsync.errors import BsyncError
 from bsync.reading.logs.cells import cleaned, label, listing
 from bsync.reading.logs.table import at
+from bsync.reading.numerals import number_at, values
 from bsync.reading.stated import stated_answer
 
 LABEL_WORDS = 4
@@ -33,7 +35,8 @@ def _reader(extract: str | re.Pattern[str] | Callable[[str], Any]) -> Callable[[
 
 def _kinds(answers: pd.Series) -> pd.Series:
     labels = answers.map({answer: label(answer) for answer in answers.dropna().unique()})
-    kinds = {"letter": r"[a-z]", "number": r".*[\d\\].*", "words": r".+"}
+    number = r".*\\.*|(?!.*[a-z]{3} |.* [a-z]{2}).*\d.*"  # "Ann keeps 3" is words.
+    kinds = {"letter": r"[a-z]", "number": number, "words": r".+"}
     fits = [labels.astype(object).fillna("").str.fullmatch(kind) for kind in kinds.values()]
     return pd.Series(np.select(fits, list(kinds), ""))
 
@@ -61,11 +64,22 @@ def answers_in(column: pd.Series, agents: pd.Series, truths: pd.Series, extract:
     if usual == "words":  # "My verdict is not guilty" is clear once that is known to be a label.
         labels = {label(text) for text in (*stated.dropna().unique(), *truths.dropna().unique())}
         stated[stated.isna()] = [stated_answer(text, labels) for text in texts[stated.isna()]]
-    short = words <= (LABEL_WORDS if np.median(words[filled]) <= LABEL_WORDS else 1)
+    if usual == "number":  # A whole reply such as "36 jars" needs no cue.
+        brief = stated.isna() & (words <= 2 * LABEL_WORDS)
+        reads = (number_at(label(text), 0, in_sentence=True) for text in texts[brief])
+        stated[brief] = [read and (read[0] or "") for read in reads]
+    terse = usual != "number" and np.median(words[filled]) <= LABEL_WORDS
+    short = words <= (LABEL_WORDS if terse else 1)
     answers = stated.where(stated.notna() | ~short, texts)
     # Among letters, an option's words would count as one more answer.
     usable = _kinds(answers).isin(["letter", "number", "words"] if usual == "words" else [usual])
     return answers.where(usable, None).to_numpy()[codes]
+
+
+def as_their_truths(answers: np.ndarray, truths: pd.Series) -> np.ndarray:
+    """A right number in another form, as `1/2` is for `0.5`, takes the truth's spelling."""
+    worth, pairs = cache(values), zip(answers, truths, strict=True)
+    return np.array([t if a and worth(a) & worth(str(t)) else a for a, t in pairs], object)
 
 
 def unread(table: pd.DataFrame, title: str, lost: np.ndarray, rounds: pd.Series) -> list[str]:
