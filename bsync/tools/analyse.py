@@ -66,7 +66,7 @@ def analyse(
         raise BsyncError(f"analyse takes a path or a DataFrame, not a {type(source).__name__}.")
     options = for_question_run(table, options)
     log = tidy(table, options)
-    del table  # A long log's text is large.
+    table = log.saved = pd.DataFrame()  # A long log's text is large.
     result = summarise(name, log, options, divergence)
     if out:
         write_report(result, Path(out))
@@ -114,6 +114,7 @@ def _changed(change: Estimate, treatment: str, control: str) -> str:
 def _add_quantities(result: Result, log: Log, options: Options) -> None:
     quantities = Quantities(log.votes, log.clusters)
     result.frame = log.votes.rename(columns={"vote": "answer"}).dropna(axis=1, how="all")
+    result.frame = result.frame.reset_index(drop=True)
     fair, by_then = quantities, ""
     if shared := endings.shared_round(quantities.of(arm)["end"] for arm in log.arms):
         fair = Quantities(log.votes[log.votes["round"] <= shared], log.clusters)

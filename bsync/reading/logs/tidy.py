@@ -29,7 +29,8 @@ class Log:
     """`arms` is the treatment, then any control. `rounds` are the file's names for 1 to T.
 
     `votes` has the rows of `frame`. `clusters` and each arm's `truth`, a category's position, are
-    indexed by repetition. `unmatched` is what the arms do not share.
+    indexed by repetition. `unmatched` is what the arms do not share. `votes` is indexed by position
+    in `saved`, the table that was read, and `texts` names its columns of questions and replies.
     """
 
     frame: pd.DataFrame
@@ -44,6 +45,8 @@ class Log:
     unmatched: list[str]
     reading: list[str]
     warnings: list[str]
+    saved: pd.DataFrame
+    texts: dict[str, str | None]
 
 
 class Titles(NamedTuple):
@@ -205,7 +208,7 @@ def _frames(
     keys["round"] = keys["round"].cat.codes.astype(int) + 1
     categories = [c + " (answer)" * (as_words(c) in FRAME_COLUMNS) for c in answers.categories]
     vectors = pd.DataFrame(answers.vectors[rows], columns=categories, copy=False)
-    votes = keys.join(answers.votes.take(rows).reset_index(drop=True))
+    votes = keys.join(answers.votes.take(rows).reset_index(drop=True)).set_axis(rows)
     votes = votes[~padding] if padding.any() else votes
     return keys[KEYS].assign(w=weights[rows]).join(vectors), categories, votes
 
@@ -262,10 +265,10 @@ def tidy(saved: pd.DataFrame, options: Options) -> Log:
     # Where labels are many, a truth's category is only its place among its group's labels.
     seats = keys[keys["round"].cat.codes == 0].assign(truth=answers.votes["truth"])
     unmatched = checks.unmatched(seats) if options.control else []
-    clusters = None
+    clusters, asked = None, source.get("question") or context.get("question")
     if titles.cluster:
         keys["rep"], clusters = _clusters(keys, table, titles)
-    elif asked := source.get("question") or context.get("question"):
+    elif asked:
         warnings += checks.repeated_questions(keys, table, asked)
     truths = _truths(keys, table, titles.truth[0]) if titles.truth else {}
 
@@ -287,4 +290,6 @@ def tidy(saved: pd.DataFrame, options: Options) -> Log:
         unmatched,
         reading + other_arms,
         [*source.get("warnings", ()), *answers.warnings, *warnings, *left_out],
+        table,
+        {"asked": asked, "said": None if titles.answers[1:] else titles.answers[0]},
     )
