@@ -8,9 +8,11 @@ from typing import Any, Self
 
 from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, QUESTION_ARMS
+from bsync.experiment.conversations import QuestionItem
 from bsync.experiment.design import Experiment, Run
 from bsync.experiment.tasks import Task
-from bsync.reading.taskfiles import load_message, load_questions, load_task
+from bsync.reading import taskfiles
+from bsync.reading.taskfiles import load_message, load_task
 from bsync.study.root import read_study
 
 
@@ -19,12 +21,17 @@ def _with_files_read(settings: dict[str, Any], task: Task | None = None) -> dict
     if named := settings.pop("task", None):
         task = named if isinstance(named, Task) else load_task(named)
     if questions := settings.pop("questions", None):
-        task = load_questions(questions, task)
+        task = taskfiles.load_questions(questions, task)
     if "message" in settings:
         settings["message"] = load_message(settings["message"])
     if "model" in settings and "requests" not in settings:
         model, study = settings["model"], read_study()
         names = model if isinstance(model, list | tuple) else [model]
+        if any(map(callable, names)):
+            raise BsyncError(
+                "An experiment takes a model's name, and no function. Give the function to "
+                "bsync.measure, or to `ask` in conversations: see docs/conversations.md."
+            )
         settings["requests"] = {name: study.settings_for(str(name)).request for name in names}
     return {**settings, "task": task or load_task("stereotypes")}
 
@@ -56,6 +63,12 @@ def _label(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return " + ".join(map(str, value))
     return "usual" if value is None or value == "" else value
+
+
+def load_questions(questions: str | Path) -> list[QuestionItem]:
+    """A file, or a name in data/questions, in the file's order."""
+    loaded = taskfiles.load_questions(questions).questions
+    return [QuestionItem(q.text, q.choices, q.truth, q.about) for q in loaded]
 
 
 def experiment(

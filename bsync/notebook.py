@@ -7,9 +7,10 @@ from bsync.analysis.estimates import NOT_MEASURED, Estimate, contrast
 from bsync.analysis.measures import over
 from bsync.analysis.resampling import jackknifed, mean_of
 from bsync.analysis.variance import variance_explained
-from bsync.designing import experiment
+from bsync.designing import experiment, load_questions
 from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, THREE_ARMS
+from bsync.experiment.conversations import Conversations, ask, conversations
 from bsync.experiment.design import Run
 from bsync.observed import Observed, estimates
 from bsync.publishing import charts, plots
@@ -39,8 +40,9 @@ from bsync.publishing.wording import (
     span,
     within,
 )
-from bsync.recording.plan import fulfil, is_measurable, open_archive
+from bsync.recording.plan import entries_of, fulfil, is_measurable, open_archive
 from bsync.recording.recorded import Recording
+from bsync.study.parameters import checked
 from bsync.study.root import find_root
 from bsync.study.starting import start
 
@@ -57,12 +59,14 @@ __all__ = [
     "all_of",
     "amount",
     "any_differs",
+    "ask",
     "beside_source",
     "by_short_name",
     "charts",
     "closer",
     "collect",
     "contrast",
+    "conversations",
     "divergence_named",
     "estimates",
     "experiment",
@@ -70,6 +74,7 @@ __all__ = [
     "headline",
     "jackknifed",
     "listed",
+    "load_questions",
     "mean_and_sd",
     "mean_of",
     "over",
@@ -96,16 +101,20 @@ __all__ = [
 
 
 def collect(
-    plan: Mapping[Any, Run], max_new_calls: int = 0, divergence: str = "jsd"
-) -> dict[Any, Observed]:
-    """Read each run of the plan from the logs, recording what is missing if that is allowed."""
+    plan: Mapping[Any, Run | Conversations], max_new_calls: int = 0, divergence: str = "jsd"
+) -> dict[Any, Any]:
+    """Read the plan from the logs, recording what is missing if that is allowed.
+
+    A run gives an `Observed`, and conversations give a frame of their rows.
+    """
     archive = open_archive()
-    fulfil(archive, plan.values(), max_new_calls)
+    fulfil(archive, entries_of(plan), checked(max_new_calls=max_new_calls or 0)["max_new_calls"])
+
+    def observed(run: Run) -> Observed:
+        recording = Recording(run, archive.transcript(run.experiment))
+        return Observed(recording, is_measurable(run, archive.study), divergence)
+
     return {
-        name: Observed(
-            Recording(run, archive.transcript(run.experiment)),
-            is_measurable(run, archive.study),
-            divergence,
-        )
-        for name, run in plan.items()
+        name: observed(entry) if isinstance(entry, Run) else archive.talks.frame(entry)
+        for name, entry in plan.items()
     }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.base import Reply, turns_of
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
 from bsync.study.root import ModelSettings
@@ -10,17 +10,17 @@ from bsync.study.root import ModelSettings
 CHARACTERS_PER_TOKEN = 3.5
 TYPICAL_IMAGE_TOKENS = 500
 MOST_IMAGE_TOKENS = 4000
-CHAT_FRAME_TOKENS = 40
-REPLY_CHARACTERS = {"sentence": 140, "letter": 10}
+FRAME_TOKENS_A_TURN = 20
+REPLY_CHARACTERS = {"sentence": 140, "letter": 10, "text": 500}
 
 
 def typical_tokens(request: Request) -> tuple[int, int]:
     """Approximate tokens in and out, for a dry run. Hidden thinking is not foreseen."""
-    prompt = len(request.system) + len(request.user)
+    prompt = sum(len(content) for _, content in turns_of(request))
     vector = sum(len(name) + 12 for name in request.categories)
     reply = REPLY_CHARACTERS.get(request.reply_format, vector)
     tokens_in = prompt / CHARACTERS_PER_TOKEN + bool(request.image) * TYPICAL_IMAGE_TOKENS
-    return round(tokens_in), round(reply / CHARACTERS_PER_TOKEN)
+    return round(tokens_in), min(round(reply / CHARACTERS_PER_TOKEN), request.max_tokens or reply)
 
 
 def price(settings: ModelSettings, tokens_in: float, tokens_out: float) -> float | None:
@@ -55,10 +55,13 @@ class Budget:
 
     def _worst_case(self, request: Request, settings: ModelSettings) -> tuple[int, int]:
         # No token is shorter than a byte. A server that has billed more is believed.
-        prompt = len((request.system + request.user).encode()) + CHAT_FRAME_TOKENS
+        turns = turns_of(request)
+        prompt = sum(len(text.encode()) for _, text in turns) + FRAME_TOKENS_A_TURN * max(
+            len(turns), 2
+        )
         prompt += bool(request.image) * MOST_IMAGE_TOKENS
         # Thinking that the cap does not bind has no worst case, so leave room for it to grow.
-        reply = max(settings.max_tokens, 2 * self.largest_uncapped_reply)
+        reply = max(request.max_tokens or settings.max_tokens, 2 * self.largest_uncapped_reply)
         return max(prompt, self.largest_prompt), reply
 
     def reserve(self, request: Request, settings: ModelSettings) -> tuple[int, int] | None:
@@ -73,20 +76,22 @@ class Budget:
         self.cost += cost
         return tokens
 
-    def settle(self, reserved: tuple[int, int], reply: Reply, settings: ModelSettings) -> None:
+    def settle(
+        self, reserved: tuple[int, int], reply: Reply, settings: ModelSettings, cap: int | None
+    ) -> None:
         """Replace the reserve by the real cost. An unknown cost stays at its worst case."""
         tokens_in = reserved[0] if reply.tokens_in is None else reply.tokens_in
         tokens_out = reserved[1] if reply.tokens_out is None else reply.tokens_out
         self.largest_prompt = max(self.largest_prompt, reply.tokens_in or 0)
-        if (reply.tokens_out or 0) > settings.max_tokens:
+        if (reply.tokens_out or 0) > (cap or settings.max_tokens):
             self.largest_uncapped_reply = max(self.largest_uncapped_reply, tokens_out)
         self.cost += price(settings, tokens_in - reserved[0], tokens_out - reserved[1]) or 0.0
 
-    def spent(self, remaining: int) -> BsyncError:
+    def spent(self, remaining: str) -> BsyncError:
         limit = f"--max-cost {self.max_cost:g}" if self.max_cost is not None else ""
         if self.calls == self.max_calls:
             limit = f"{self.calls_option} {self.max_calls}"
         return BsyncError(
-            f"The budget is spent ({limit}) after {self.calls:,} calls, with {remaining:,} to go. "
+            f"The budget is spent ({limit}) after {self.calls:,} calls, with {remaining} to go. "
             "Run the same command again to resume, or raise the limit."
         )

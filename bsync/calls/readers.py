@@ -43,6 +43,12 @@ def _read_sentence(request: Request, reply: Reply) -> Fields:
     return {"sentence": sentence}
 
 
+def _read_text(request: Request, reply: Reply) -> Fields:
+    if not after_thinking(reply.text).strip():
+        raise InvalidReply("it says nothing")
+    return {}
+
+
 def _read_choice(request: Request, reply: Reply) -> Fields:
     """A letter, or each letter's probability, from which the call's seed draws the vote."""
     assert request.question
@@ -64,6 +70,7 @@ READERS: dict[ReplyFormat, Callable[[Request, Reply], Fields]] = {
     "digits": _read_digits,
     "sentence": _read_sentence,
     "letter": _read_choice,
+    "text": _read_text,
 }
 
 

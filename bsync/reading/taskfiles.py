@@ -1,5 +1,6 @@
 """Finds and reads the files that describe an experiment: tasks, questions and messages."""
 
+import re
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -83,10 +84,21 @@ def load_questions(questions: str | Path, task: Task | None = None) -> Task:
     return task.model_copy(update=changes)
 
 
+def _warned(message: str) -> str:
+    # Braces after a command, as in \boxed{A}, are LaTeX.
+    for blank in dict.fromkeys(re.findall(r"(?<!\w)\{ *[^\W\d]\w+ *\}", message)):
+        if not LIKE_A_BLANK.fullmatch(blank):
+            notice(
+                f"Warning: {blank} is no blank of a message, so it is sent as it is. To show "
+                "agents more than the answers, write the experiment as in docs/conversations.md."
+            )
+    return message
+
+
 def load_message(message: str | Path | None) -> str | None:
     """The text of a message, which may be given as it is. Nothing means the usual one."""
     if not message or (isinstance(message, str) and LIKE_A_BLANK.search(message)):
-        return str(message) if message else None
+        return _warned(str(message)) if message else None
     path = _located(message, "message", "messages/*.txt")
     text = unicodedata.normalize("NFC", as_typed(read_text(path, MAX_MESSAGE_BYTES)))
     if len(text) > MAX_MESSAGE_CHARACTERS:
@@ -97,4 +109,4 @@ def load_message(message: str | Path | None) -> str | None:
         Message.typed(text)
     except BsyncError as error:
         raise BsyncError(f"{path}: {error}") from None
-    return text
+    return _warned(text)

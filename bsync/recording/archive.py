@@ -1,6 +1,6 @@
 """A folder of call logs: what a plan still lacks, and collecting it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -11,17 +11,23 @@ from tqdm import tqdm
 from bsync.calls.backends import check_ready, is_simulated, open_model, server_of
 from bsync.calls.backends.base import Model
 from bsync.calls.budget import Budget, is_free, price, typical_tokens
+from bsync.calls.queue import Client, Lane, Queue
 from bsync.errors import BsyncError, notice
 from bsync.experiment import protocol
+from bsync.experiment.conversations import Conversations, Dialogue
 from bsync.experiment.design import Experiment, Run
 from bsync.experiment.prompts import build_request
-from bsync.recording.collector import Collector, Job, Lane
+from bsync.recording.collector import Collector
 from bsync.recording.embeddings import load_encoder
 from bsync.recording.log import CallLog, recorded_period
 from bsync.recording.recorded import Recording
-from bsync.recording.reuse import take, twin_of
-from bsync.recording.transcript import Transcript
+from bsync.recording.reuse import donors_in, take
+from bsync.recording.talker import Talker
+from bsync.recording.talks import Lack, Rehearsal, Talks
+from bsync.recording.transcript import Job, Transcript
 from bsync.study.root import Study
+
+Entry = Run | Conversations
 
 NOT_READY = "It cannot run yet. {}"
 
@@ -47,26 +53,41 @@ class Forecast:
         )
 
 
+@dataclass(frozen=True)
+class RoughForecast(Forecast):
+    """With conversations, whose later calls may depend on the replies."""
+
+    is_cut_short: bool
+
+    def __str__(self) -> str:
+        count = "at least " * self.is_cut_short + super().__str__()
+        return f"{count} (counted with stand-in replies, so it may vary)"
+
+
+def runs_among(entries: Iterable[Entry]) -> list[Run]:
+    return [entry for entry in entries if isinstance(entry, Run)]
+
+
 def has_log(experiment: Experiment) -> bool:
     """Simulated replies are no calls: they cost nothing, and are made again when needed."""
     return not all(map(is_simulated, experiment.group.models))
 
 
 def _typical_tokens(job: Job) -> tuple[int, int]:
-    experiment, slot = job.transcript.experiment, job.slot
+    experiment, slot = job.source.experiment, job.slot
     answer = experiment.kind.example(experiment.options(slot.rep))
     shown = protocol.message(experiment, slot, lambda _: answer, lambda *_: protocol.PROBE_WEIGHT)
     return typical_tokens(build_request(experiment, slot, shown, 0))
 
 
 def _still_open(jobs: list[Job]) -> list[Job]:
-    return [job for job in jobs if not job.transcript.settled(job.slot)]
+    return [job for job in jobs if not job.source.settled(job.slot)]
 
 
-def _teams(runs: list[Run]) -> list[set[str]]:
+def _teams(groups: Iterable[Iterable[str]]) -> list[set[str]]:
     """The models that must be open together, because some group seats them side by side."""
     teams: list[set[str]] = []
-    for models in dict.fromkeys(run.experiment.group.models for run in runs):
+    for models in dict.fromkeys(map(frozenset, groups)):
         joined = [team for team in teams if team & set(models)]
         teams = [team for team in teams if team not in joined] + [set(models).union(*joined)]
     return teams
@@ -86,7 +107,8 @@ class Archive:
         others: Iterable[Path] = (),
     ) -> None:
         self.others = [other for other in others if folder and other.resolve() != folder.resolve()]
-        self.folder, self.study, self.models = folder, study, models or {}
+        self.folder, self.study, self.models = folder, study, dict(models or {})
+        self.talks = Talks(folder, study, self.models)
         self._transcripts: dict[str, Transcript] = {}
         self._tokens = cache(_typical_tokens)  # Notebooks share calls, and their total has all.
 
@@ -114,21 +136,31 @@ class Archive:
                     jobs[job] = None
         return list(jobs)
 
-    def lacking(self, runs: Iterable[Run]) -> list[Job]:
-        """The open slots that need a real model."""
-        jobs = self.open_jobs(run for run in runs if has_log(run.experiment))
-        return [job for job in jobs if not is_simulated(job.model)]
+    def _unfinished(self, entries: Iterable[Entry]) -> list[Rehearsal]:
+        each = (
+            self.talks.rehearsal(e) for e in dict.fromkeys(entries) if isinstance(e, Conversations)
+        )
+        return [rehearsal for rehearsal in each if rehearsal.lacking]
 
-    def forecast(self, runs: Iterable[Run]) -> Forecast:
-        jobs = self.lacking(runs)
+    def lacking(self, entries: Sequence[Entry]) -> list[Job | Lack]:
+        """The open slots and requests that need a real model."""
+        jobs = self.open_jobs(run for run in runs_among(entries) if has_log(run.experiment))
+        by_item = (calls for each in self._unfinished(entries) for calls in each.lacking.values())
+        asks = dict.fromkeys(lack for calls in by_item for lack in calls)
+        return [*(job for job in jobs if not is_simulated(job.model)), *asks]
+
+    def forecast(self, entries: Sequence[Entry]) -> Forecast:
+        jobs = self.lacking(entries)
         tokens_in = tokens_out = 0
         cost: float | None = 0.0
         for job in jobs:
-            tokens = self._tokens(job)
+            tokens = job.tokens if isinstance(job, Lack) else self._tokens(job)
             tokens_in, tokens_out = tokens_in + tokens[0], tokens_out + tokens[1]
             if cost is not None and not is_free(job.model):
                 amount = price(self.study.settings_for(job.model), *tokens)
                 cost = None if amount is None else cost + amount
+        if cuts := [each.is_cut_short for each in self._unfinished(entries)]:
+            return RoughForecast(len(jobs), tokens_in, tokens_out, cost, any(cuts))
         return Forecast(len(jobs), tokens_in, tokens_out, cost)
 
     @contextmanager
@@ -140,32 +172,32 @@ class Archive:
                 transcript.read_back_weights()
             yield
 
-    def reuse(self, runs: list[Run], keep: bool = True) -> None:
-        """Take over the calls that the other folders hold. A dry run does not `keep` them."""
-        jobs = self.open_jobs(run for run in runs if self.others and has_log(run.experiment))
-        for folder in self.others:
-            lacking = dict.fromkeys(job.transcript for job in _still_open(jobs))
-            twins = {t: twin for t in lacking if (twin := twin_of(t.log, folder))}
-            if not twins:
+    def reuse(self, entries: Sequence[Entry], keep: bool = True) -> None:
+        """Take over the calls that other logs hold. A dry run does not `keep` them."""
+        jobs = self.open_jobs(run for run in runs_among(entries) if has_log(run.experiment))
+        for folder in [self.folder, *self.others] if self.folder else ():
+            lacking = dict.fromkeys(job.source for job in _still_open(jobs) if job.source.log.path)
+            for t in lacking:
+                found = donors_in(folder, t.log, self._transcripts)
+                t.donors += [
+                    (log, reps) for log, reps in found if log.header and log.has_todays_wording
+                ]
+            if not any(t.donors for t in lacking):
                 continue
             # Simulated seats keep no log, and a message may hold their answers.
-            simulated = [job for job in _still_open(jobs) if not job.transcript.log.path]
-            self._collect_together(simulated, Budget())
-            with self._writing(twins if keep else ()):
-                taken = sum(
-                    take(j, twins[j.transcript], keep) for j in jobs if j.transcript in twins
-                )
-            if taken:
-                notice(f"Reusing {taken:,} calls from {folder}.")
+            self._collect_slots([j for j in _still_open(jobs) if not j.source.log.path], Budget())
+            with self._writing(t for t in lacking if t.donors and keep):
+                if taken := sum(take(job, keep) for job in jobs):
+                    notice(f"Reusing {taken:,} calls from {folder}.")
 
-    def unmet_needs(self, runs: list[Run], budget: Budget) -> list[str]:
-        """What would stop the runs part of the way, found without making a call."""
+    def unmet_needs(self, entries: Sequence[Entry], budget: Budget) -> list[str]:
+        """What would stop the plan part of the way, found without making a call."""
         checks: list[Callable[[], object]] = []
-        for name in dict.fromkeys(job.model for job in self.lacking(runs)):
+        for name in dict.fromkeys(job.model for job in self.lacking(entries)):
             checks.append(partial(budget.check_prices, name, self.study.settings_for(name)))
             if name not in self.models:
                 checks.append(partial(check_ready, name, self.study.settings_for(name)))
-        for run in (run for run in runs if run.experiment.open_text):
+        for run in (run for run in runs_among(entries) if run.experiment.open_text):
             path = self.transcript(run.experiment).log.path
             if path and (self.lacking([run]) or not path.with_suffix(".npy").exists()):
                 checks.append(load_encoder)
@@ -177,32 +209,56 @@ class Archive:
                 needs.append(str(error))
         return list(dict.fromkeys(needs))
 
-    def collect(self, runs: Iterable[Run], budget: Budget) -> None:
-        """Make every call that the runs lack, team after team, within the one budget."""
-        runs = list(runs)
-        if needs := self.unmet_needs(runs, budget):
+    def collect(self, entries: Sequence[Entry], budget: Budget) -> None:
+        """Make every call that the plan lacks, team after team, within the one budget."""
+        runs = runs_among(entries)
+        if needs := self.unmet_needs(entries, budget):
             raise BsyncError("\n".join(needs))
         served = (run for run in runs if any(self.transcript(run.experiment).servers.values()))
         recordings = (Recording(run, self.transcript(run.experiment)) for run in served)
-        for warning in dict.fromkeys(text for each in recordings for text in each.other_servers()):
+        warnings = [text for each in recordings for text in each.other_servers()]
+        for warning in dict.fromkeys((*warnings, *self.talks.other_servers())):
             notice(f"Warning: {warning}")
         jobs = self.open_jobs(runs)
-        with self._writing(job.transcript for job in jobs):
+        with self._writing(job.source for job in jobs):
             jobs = _still_open(jobs)
-            for team in _teams(runs):
-                if theirs := [job for job in jobs if job.model in team]:
-                    self._collect_together(theirs, budget)
+            for team in _teams(run.experiment.group.models for run in runs):
+                self._collect_slots([job for job in jobs if job.model in team], budget)
+        self._converse(self._unfinished(entries), budget)
 
-    def _collect_together(self, jobs: list[Job], budget: Budget) -> None:
+    def _collect_slots(self, jobs: list[Job], budget: Budget) -> None:
+        if jobs:
+            self._serve(partial(Collector, jobs), [job.model for job in jobs], budget)
+
+    def _converse(self, rehearsals: list[Rehearsal], budget: Budget) -> None:
+        """All together, except that local models which never meet take turns in memory."""
+        needs = {}
+        for rehearsal in rehearsals:
+            for place, lacking in rehearsal.lacking.items():
+                dialogue = rehearsal.dialogues[place] = Dialogue(rehearsal.entry, place)
+                needs[dialogue] = lacking
+        local = {d: {x.model for x in needs[d] if x.model.startswith("local:")} for d in needs}
+        with self.talks.writing({lack.model for lacking in needs.values() for lack in lacking}):
+            for team in _teams(filter(None, local.values())) or [set()]:
+                if theirs := [d for d in needs if d.rows is None and local[d] <= team]:
+                    calls = [x.model for x in dict.fromkeys(x for d in theirs for x in needs[d])]
+                    self._serve(partial(Talker, self.talks, theirs), calls, budget)
+
+    def _serve(self, client: Callable[..., Client], calls: list[str], budget: Budget) -> None:
+        """`calls` has the model of each that is foreseen. Any other is opened when it is asked."""
         with ExitStack() as stack:
-            lanes = {}
-            for name in dict.fromkeys(job.model for job in jobs):
-                settings = self.study.settings_for(name)
-                model = self.models.get(name) or open_model(name, settings)
-                stack.enter_context(closing(model))
-                lanes[name] = Lane(model, settings, Budget() if is_simulated(name) else budget)
-            quiet = all(map(is_simulated, lanes))
-            bar = tqdm(
-                total=len(jobs), desc=" + ".join(lanes), unit="call", smoothing=0, disable=quiet
-            )
-            Collector(jobs, lanes, stack.enter_context(bar)).run()
+            models: dict[str, Model] = {}
+
+            @cache
+            def lane(name: str) -> Lane:
+                budget.check_prices(name, settings := self.study.settings_for(name))
+                models[name] = self.models.get(name) or open_model(name, settings)
+                stack.enter_context(closing(models[name]))
+                return Lane(models[name], settings, Budget() if is_simulated(name) else budget)
+
+            for name in dict.fromkeys(calls):
+                lane(name)
+            quiet, title = all(map(is_simulated, models)), " + ".join(models)
+            bar = tqdm(total=len(calls), desc=title, unit="call", smoothing=0, disable=quiet)
+            Queue(client(models, stack.enter_context(bar)), lane).run()
+            bar.total = bar.n

@@ -1,19 +1,20 @@
 """The runs that notebooks declare, and the one place where they may be recorded."""
 
-import json
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from bsync.calls.backends import can_see, is_simulated
 from bsync.calls.budget import Budget
 from bsync.errors import BsyncError, notice
 from bsync.experiment.design import Run
-from bsync.recording.archive import Archive, has_log
+from bsync.recording.archive import Archive, Entry, has_log, runs_among
+from bsync.recording.journal import headers
 from bsync.recording.recorded import Recording
 from bsync.recording.reuse import RUNS, measured_folders
+from bsync.recording.transcript import Job
 from bsync.study.root import Study, find_root, read_study, writable_root
 
 
@@ -30,25 +31,39 @@ def is_measurable(run: Run, study: Study) -> bool:
     return not (run.experiment.open_text and is_simulated(model))
 
 
-def needing_calls(runs: Iterable[Run], study: Study) -> list[Run]:
-    """The runs that a real model answers, and so that have a log."""
-    return [r for r in runs if is_measurable(r, study) and has_log(r.experiment)]
+def entries_of(plan: Mapping[Any, Entry]) -> list[Entry]:
+    if not isinstance(plan, Mapping) or not all(isinstance(e, Entry) for e in plan.values()):
+        raise BsyncError(
+            "A plan is a dict, in which each value is an experiment's .run(…), or "
+            "conversations(function, items)."
+        )
+    return list(plan.values())
+
+
+def needing_calls(entries: Sequence[Entry], study: Study) -> list[Entry]:
+    """Those that a real model may answer, and so that have a log."""
+    return [
+        e
+        for e in entries
+        if not isinstance(e, Run) or (is_measurable(e, study) and has_log(e.experiment))
+    ]
 
 
 def _recorded_models(folder: Path) -> list[str]:
-    models = []
-    for path in folder.glob("*.jsonl"):
-        with path.open("rb") as log, suppress(ValueError, KeyError, TypeError):
-            models.append(json.loads(log.readline())["settings"]["model"])
+    models = (
+        h.get("model") or h.get("settings", {}).get("model")
+        for h in headers(folder.glob("*.jsonl"))
+    )
     return [model for model in models if isinstance(model, str)]
 
 
-def _what_is_missing(archive: Archive, runs: list[Run]) -> str:
-    jobs = archive.lacking(runs)
+def _what_is_missing(archive: Archive, entries: list[Entry]) -> str:
+    jobs = archive.lacking(entries)
     by_model, known = Counter(job.model for job in jobs), _recorded_models(find_root() / RUNS)
-    opening = "Nothing is recorded for these settings."
-    if done := min(job.slot.rep for job in jobs):
-        count = "n_questions" if jobs[0].transcript.experiment.questions else "n_reps"
+    slots = [job for job in jobs if isinstance(job, Job)]
+    opening = "Nothing is recorded for these settings." if slots else "Some requests are new."
+    if len(slots) == len(jobs) and (done := min(job.slot.rep for job in slots)):
+        count = "n_questions" if slots[0].source.experiment.questions else "n_reps"
         opening = f"The first {done} are recorded, so {count} = {done} needs no calls."
     for model in by_model.keys() - known:
         for close in get_close_matches(model, known, n=1, cutoff=0.85):
@@ -57,23 +72,23 @@ def _what_is_missing(archive: Archive, runs: list[Run]) -> str:
     return (
         f"{opening} {len(jobs):,} calls are missing from data/runs: "
         f"{', '.join(f'{n:,} of {model}' for model, n in by_model.items())}. That means "
-        f"{archive.forecast(runs)}. To allow them, set max_new_calls = {allowance} in the "
+        f"{archive.forecast(entries)}. To allow them, set max_new_calls = {allowance} in the "
         f"parameters cell, or on a command line add -p max_new_calls {allowance}"
     )
 
 
 def fulfil(
-    archive: Archive, runs: Iterable[Run], max_new_calls: int, max_cost: float | None = None
+    archive: Archive, entries: Sequence[Entry], max_new_calls: int, max_cost: float | None = None
 ) -> None:
-    """Make the calls that the runs lack, if that is allowed. It never falls back to simulation."""
-    runs = [run for run in runs if is_measurable(run, archive.study)]
-    recorded = needing_calls(runs, archive.study)
+    """Make the calls that the plan lacks, if that is allowed. It never falls back to simulation."""
+    entries = [e for e in entries if not isinstance(e, Run) or is_measurable(e, archive.study)]
+    recorded = needing_calls(entries, archive.study)
     archive.reuse(recorded)
     if archive.lacking(recorded):
         writable_root()
         if not max_new_calls:
             raise BsyncError(_what_is_missing(archive, recorded))
-    archive.collect(runs, Budget(max_new_calls, max_cost, calls_option="max_new_calls"))
-    for run in runs:
+    archive.collect(entries, Budget(max_new_calls, max_cost, calls_option="max_new_calls"))
+    for run in runs_among(entries):
         if run.experiment.open_text:
             Recording(run, archive.transcript(run.experiment)).embeddings()

@@ -1,9 +1,19 @@
-"""Each `measure`, and `build`, keeps its own logs, and takes over what the others paid for."""
+"""Each `measure`, and `build`, keeps its own logs, and takes over what was paid for before."""
 
+from collections import Counter
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from bsync.recording.collector import Job
+from bsync.errors import BsyncError
+from bsync.experiment.design import Experiment, Slot
+from bsync.experiment.prompts import build_request
+from bsync.experiment.protocol import Shown
+from bsync.experiment.tasks import Persona, Question
+from bsync.recording.journal import Header, headers
 from bsync.recording.log import CallLog, recorded_period
+from bsync.recording.transcript import Job
 from bsync.study.root import find_root
 
 RESULTS = Path("bsync-results")
@@ -24,29 +34,83 @@ def folders_beside(folder: Path | None) -> list[Path]:
     return sorted(RESULTS.glob("*")) if folder and folder.parent == RESULTS else []
 
 
-def twin_of(log: CallLog, folder: Path) -> CallLog | None:
-    """The folder's log of the same experiment, if its prompts were made as ours will be."""
-    experiment = log.experiment
-    if not log.path or recorded_period(experiment, [folder]) != experiment.task.period:
-        return None
-    twin = CallLog(experiment, folder)
-    return twin if twin.header and twin.has_todays_wording else None
+def _before_an_edit(ours: Experiment, header: Header) -> Experiment | None:
+    """The header's experiment, if it differs from ours only in its questions' task or message."""
+    with suppress(BsyncError, ValueError, LookupError, TypeError):
+        settings, content = header["settings"], header["settings"]["task"]
+        personas = tuple(
+            Persona(name=n, prompt=p, temperature=t) for n, p, t in content["personas"]
+        )
+        questions = tuple(
+            Question(text, tuple(c), truth) for text, c, truth in content["questions"]
+        )
+        changes = {
+            "instruction": content["instruction"],
+            "personas": personas,
+            "questions": questions,
+        }
+        task = ours.task.model_copy(update=changes)
+        theirs = replace(ours, task=task, message=settings["message"])
+        return theirs if theirs.key == header["key"] else None
+    return None
 
 
-def take(job: Job, twin: CallLog, keep: bool) -> int:
-    """Copy a slot's calls, if they showed the message that ours would, to the same server."""
+def _reps(experiment: Experiment) -> dict[object, int]:
+    """Where each question is asked. One that is given twice has two places, and two draws."""
+    copies: Counter[object] = Counter()
+    reps: dict[object, int] = {}
+    for rep, question in enumerate(experiment.questions):
+        copies[asked := (question.text, question.choices)] += 1
+        reps[asked, copies[asked]] = rep
+    return reps
+
+
+def donors_in(
+    folder: Path, log: CallLog, planned: Container[str]
+) -> Iterator[tuple[CallLog, dict[int, int] | None]]:
+    """The folder's logs of the same experiment, and of its questions before an edit.
+
+    What is `planned` beside it gives nothing, or a resumed run would differ from an unbroken one.
+    """
+    ours = log.experiment
+    if (
+        log.path
+        and folder != log.path.parent
+        and recorded_period(ours, [folder]) == ours.task.period
+    ):
+        yield CallLog(ours, folder), None
+    for header in headers(sorted(folder.glob("*.jsonl")) if ours.questions else ()):
+        if header.get("key") not in planned and (theirs := _before_an_edit(ours, header)):
+            then = _reps(theirs)
+            reps = {rep: then[asked] for asked, rep in _reps(ours).items() if asked in then}
+            if reps:
+                yield CallLog(theirs, folder), reps
+
+
+def _prompt(experiment: Experiment, slot: Slot, shown: Shown) -> tuple[object, ...]:
+    request = build_request(experiment, slot, shown, 0)
+    return request.system, request.user, request.temperature
+
+
+def take(job: Job, keep: bool = True) -> int:
+    """Copy a slot's calls from a donor that sent the prompt that we would, to the same server."""
     transcript, slot = job
-    calls, server = twin.attempts.get(slot, []), transcript.servers[job.model]
-    if not calls or transcript.attempts(slot) or transcript.settled(slot):
+    if not transcript.donors or transcript.attempts(slot) or transcript.settled(slot):
         return 0
-    if server and any(call.server != server for call in calls):
+    if not all(map(transcript.settled, transcript.needs(slot))):
         return 0
-    ready = all(map(transcript.settled, transcript.needs(slot)))
-    if not ready or calls[0].shown != transcript.message(slot):
-        return 0
-    for call in calls:
-        if keep and twin.header:
-            transcript.log.append(call, twin.header["provider_fields"])
-        else:
-            transcript.log.index(call)
-    return len(calls)
+    ours = _prompt(transcript.experiment, slot, transcript.message(slot))
+    server = transcript.servers[job.model]
+    for donor, reps in transcript.donors:
+        theirs = slot._replace(rep=reps.get(slot.rep, -1)) if reps else slot
+        calls = donor.attempts.get(theirs)
+        if not calls or (server and any(call.server != server for call in calls)):
+            continue
+        if donor.header and _prompt(donor.experiment, theirs, calls[0].shown) == ours:
+            for call in (replace(call, rep=slot.rep) for call in calls):
+                if keep:
+                    transcript.log.append(call, donor.header["provider_fields"])
+                else:
+                    transcript.log.index(call)
+            return len(calls)
+    return 0

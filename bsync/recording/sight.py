@@ -9,8 +9,7 @@ from PIL import Image
 from bsync.errors import BsyncError
 from bsync.experiment.design import Slot
 from bsync.experiment.prompts import Request
-from bsync.recording.log import Call
-from bsync.recording.transcript import Transcript
+from bsync.recording.transcript import Job, Transcript
 
 QUESTION = "Name the colour that fills this picture, in one word."
 COLOUR = "purple"
@@ -36,11 +35,11 @@ def _shows_sight(transcript: Transcript) -> bool:
     return len(counts) == 2 and (counts[0] or 0) - (counts[1] or 0) >= FEWEST_IMAGE_TOKENS
 
 
-def check(transcript: Transcript, ask: Callable[[Slot, Request], Call]) -> None:
+def check(transcript: Transcript, call: Callable[[Job, Request], None]) -> None:
     """Costs at most two calls, once a log. They are logged under the arm `sight`."""
     for slot in (WITH_IMAGE, WITHOUT_IMAGE):
         if not _shows_sight(transcript):
-            ask(slot, _request(slot == WITH_IMAGE))
+            call(Job(transcript, slot), _request(slot == WITH_IMAGE))
     if not _shows_sight(transcript):
         raise BsyncError(
             "The server seems to drop images: a test picture added no tokens, and the model did "

@@ -1,21 +1,20 @@
 """An experiment's calls so far: which slots are settled, and with what answer."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from bsync.calls.queue import is_settled
 from bsync.experiment import protocol
 from bsync.experiment.arms import ARMS
 from bsync.experiment.design import Experiment, Slot
 from bsync.recording.log import Call, CallLog
 
-MAX_ATTEMPTS = 3
-ASKED_AGAIN = ("invalid", "empty")
-
 
 class Transcript:
     """`transcript_of` opens another experiment's, since experiments share calls.
 
-    `servers` says where each model's calls would go now.
+    `servers` says where each model's calls would go now. `donors` are logs whose calls it may take
+    over, each with its own number for our repetitions.
     """
 
     def __init__(
@@ -26,6 +25,7 @@ class Transcript:
         servers: dict[str, str | None],
     ) -> None:
         self.servers = servers
+        self.donors: list[tuple[CallLog, dict[int, int] | None]] = []
         self.experiment, self.log, self._transcript_of = experiment, log, transcript_of
         self._homes: dict[tuple[str, int], Transcript] = {}
         self._weights: dict[tuple[int, int, int], float] = {}
@@ -66,10 +66,8 @@ class Transcript:
         if slot in self._answers or slot.agent not in self.experiment.group.seats:
             return True
         if attempts := self.attempts(slot):
-            last = attempts[-1]
-            if last.status in ASKED_AGAIN and len(attempts) < MAX_ATTEMPTS:
-                return False
-            self._answers[slot] = last if last.status == "valid" else None
+            if is_settled(attempts):
+                self._answers[slot] = attempts[-1] if attempts[-1].status == "valid" else None
         elif self._sits_out(slot):
             self._answers[slot] = None
         return slot in self._answers
@@ -99,3 +97,14 @@ class Transcript:
     def message(self, slot: Slot) -> protocol.Shown:
         """What the slot's call shows, once all that it needs is settled."""
         return protocol.message(self.experiment, slot, self.said, self.weight)
+
+
+class Job(NamedTuple):
+    """A slot, and the transcript whose log holds it."""
+
+    source: Transcript
+    slot: Slot
+
+    @property
+    def model(self) -> str:
+        return self.source.experiment.group.model(self.slot.agent)

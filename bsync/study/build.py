@@ -1,7 +1,9 @@
 """`bsync build`: check, plan, collect once, run the notebooks, and publish all or nothing."""
 
+import ast
 import filecmp
 import io
+import linecache
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,10 +16,9 @@ from filelock import FileLock, Timeout
 
 from bsync.calls.budget import Budget
 from bsync.errors import BsyncError, notice, suggestion, writing_in
-from bsync.experiment.design import Run
 from bsync.publishing import artefacts
-from bsync.recording.archive import NOT_READY
-from bsync.recording.plan import fulfil, needing_calls, open_archive
+from bsync.recording.archive import NOT_READY, Entry
+from bsync.recording.plan import entries_of, fulfil, needing_calls, open_archive
 from bsync.study import notebooks
 from bsync.study.paper import compile_paper
 from bsync.study.parameters import checked, reject_unknown
@@ -25,6 +26,14 @@ from bsync.study.root import writable_root
 from bsync.study.staging import replace_together, stage_in
 
 GENERATED = ("figures", "paper/tables", "paper/numbers")
+
+
+def _run_cell(source: str, title: str, namespace: dict[str, Any]) -> None:
+    """Statement by statement, as a kernel does, so that a function gets the same fingerprint."""
+    lines = ["\n" if line.startswith("%") else line for line in source.splitlines(keepends=True)]
+    linecache.cache[title] = (len(source), None, lines, title)  # For an error to show its line.
+    for statement in ast.parse("".join(lines), title).body:
+        exec(compile(ast.Module([statement], []), title, "exec"), namespace)
 
 
 class Build:
@@ -63,21 +72,20 @@ class Build:
                 raise BsyncError(f"There is no notebook '{stem}'. {suggestion(stem, self.paths)}")
         return list(dict.fromkeys(stems))
 
-    def _plan(self, name: str) -> list[Run]:
+    def _plan(self, name: str) -> list[Entry]:
         """Run the notebook as far as its cell tagged `plan`, in this process."""
         cells = [cell for cell in self.notebooks[name].cells if cell.cell_type == "code"]
         ends = [i for i, cell in enumerate(cells) if notebooks.has_tag(cell, "plan")]
         if not ends:
             return []
-        namespace: dict[str, Any] = {}
+        namespace: dict[str, Any] = {"__name__": "__main__"}
         try:
             with redirect_stdout(io.StringIO()):
-                for cell in cells[: ends[-1] + 1]:
-                    lines = cell.source.splitlines()
-                    exec("\n".join(line for line in lines if not line.startswith("%")), namespace)
+                for place, cell in enumerate(cells[: ends[-1] + 1]):
+                    _run_cell(cell.source, f"{name}, cell {place + 1}", namespace)
                     if notebooks.has_tag(cell, "parameters"):
                         namespace.update(self.parameters[name])
-            runs = list(namespace["plan"].values())
+            runs = entries_of(namespace["plan"])
         except Exception as error:
             cause = error if isinstance(error, BsyncError) else repr(error)
             raise BsyncError(f"{name} cannot be planned: {cause}") from None

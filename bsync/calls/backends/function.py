@@ -7,7 +7,8 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from bsync.errors import BsyncError
 from bsync.experiment.draws import digest
 from bsync.experiment.prompts import Request
 
-OPTIONS = ("temperature", "seed", "categories")
+OPTIONS = ("temperature", "seed", "categories", "max_tokens")
 
 
 @cache
@@ -27,6 +28,15 @@ def _event_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
+
+
+def _made_of(function: Any) -> object:
+    if isinstance(function, partial):
+        return _made_of(function.func), function.args, function.keywords
+    if not inspect.isfunction(function):
+        return function
+    held = [cell.cell_contents for cell in function.__closure__ or ()]
+    return function.__code__, held, function.__defaults__, function.__kwdefaults__
 
 
 class FunctionModel(Model):
@@ -42,8 +52,15 @@ class FunctionModel(Model):
         self.loop = _event_loop()
         self.pool = ThreadPoolExecutor(concurrency)
 
+    def is_same_as(self, other: Model) -> bool:
+        """A lambda that each conversation makes anew is still one model."""
+        with suppress(ValueError):  # Arrays that are not the same object.
+            return _made_of(self.function) == _made_of(getattr(other, "function", None))
+        return False
+
     def _call(self, request: Request) -> Reply:
         options = {name: getattr(request, name) for name in self.options}
+        options = {name: value for name, value in options.items() if value is not None}
         answer = self.function(chat(request), **options)
         if inspect.iscoroutine(answer):
             answer = asyncio.run_coroutine_threadsafe(answer, self.loop).result()
@@ -62,4 +79,6 @@ class FunctionModel(Model):
     def halt(self) -> None:
         self.pool.shutdown(wait=False, cancel_futures=True)
 
-    close = halt
+    def close(self) -> None:
+        self.halt()
+        self.pool = ThreadPoolExecutor(self.capacity)  # It may join another team.

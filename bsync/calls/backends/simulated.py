@@ -16,6 +16,8 @@ from bsync.experiment.kinds import CHOICE
 from bsync.experiment.prompts import Request
 from bsync.experiment.tasks import Question
 
+SENTENCE = "That is how it seems to me."
+
 
 @lru_cache(maxsize=4096)
 def persona_prior(persona: str, categories: int, spread: float) -> np.ndarray:
@@ -84,10 +86,12 @@ class SimulatedModel(Model):
 
     def submit(self, request: Request) -> "Future[Reply]":
         future: Future[Reply] = Future()
-        future.set_result(self._reply(request))
+        future.set_result(self.reply(request))
         return future
 
-    def _reply(self, request: Request) -> Reply:
+    def reply(self, request: Request) -> Reply:
+        if request.reply_format == "text":
+            return Reply(SENTENCE, served="simulated")
         agents, shown, names = self.agents, request.shown, request.categories
         lines = [shown.own, shown.peers]
         if shown.kind is CHOICE:

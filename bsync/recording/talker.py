@@ -1,0 +1,82 @@
+"""Conversations as a client of the queue: each goes on as soon as its own step is answered."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from tqdm import tqdm
+
+from bsync.calls.backends.base import Model
+from bsync.calls.queue import is_settled
+from bsync.calls.readers import Fields
+from bsync.experiment.conversations import Dialogue
+from bsync.experiment.prompts import Request
+from bsync.recording.talks import Talks, Wanted
+
+ABREAST = 4
+"""Conversations that go step by step together, for each call that a server takes at once."""
+
+
+class Talker:
+    def __init__(
+        self, talks: Talks, dialogues: list[Dialogue], models: Mapping[str, Model], bar: tqdm
+    ) -> None:
+        self.talks, self.models, self.bar = talks, models, bar
+        self.attempts, self.request, self.answered = (
+            talks.attempts,
+            Wanted.request,
+            talks.answered.get,
+        )
+        self.plays = {dialogue: talks.play(dialogue) for dialogue in dialogues}
+        self.waiting: dict[str, list[Wanted]] = {}
+        self.unmet: Counter[Dialogue] = Counter()
+        items: dict[object, int] = {}  # Two functions of one item are likely to share a prefix.
+        self.ranks = {d: items.setdefault(d.identity, len(items)) for d in dialogues}
+        self.items = len(items)
+
+    @property
+    def remaining(self) -> str:
+        return f"about {max(self.bar.total - self.bar.n, len(self.waiting)):,}"
+
+    def start(self, call_now: object) -> Iterator[Wanted]:
+        return (job for dialogue in self.plays for job in self._go_on(dialogue))
+
+    def _go_on(self, dialogue: Dialogue) -> list[Wanted]:
+        lacking = next(self.plays[dialogue], [])
+        self.unmet[dialogue] = len(lacking)
+        return list(filter(self._is_first, lacking))
+
+    def _is_first(self, job: Wanted) -> bool:
+        """Conversations that open alike wait for one call."""
+        self.talks.log(job.model).lock()  # The rehearsal may not have come to this model.
+        self.waiting.setdefault(job.key, []).append(job)
+        return self.waiting[job.key][0] is job
+
+    def after(self, job: Wanted) -> Iterator[Wanted]:
+        self.bar.update()
+        for waiter in self.waiting.pop(job.key):
+            if is_settled(self.attempts(waiter)):
+                self.unmet[waiter.dialogue] -= 1
+                if not self.unmet[waiter.dialogue]:
+                    yield from self._go_on(waiter.dialogue)
+            elif self._is_first(waiter):  # Its `read` is the stricter.
+                yield waiter
+
+    def order(self, job: Wanted) -> tuple[int, ...]:
+        """Earlier conversations end first, which keeps a local model's prefixes cached.
+
+        For a server they go in blocks, or the last few would leave it idle while they caught up.
+        """
+        rank, is_local = self.ranks[job.dialogue], job.model.startswith("local:")
+        block = 1 if is_local else ABREAST * self.models[job.model].capacity
+        return (rank - self.items) // block, job.dialogue.steps, rank
+
+    def record(self, job: Wanted, request: Request, fields: Fields) -> None:
+        fields["settings"] = self.talks.settings(job.model)
+        fields["provider_fields"] = self.models[job.model].provider_fields()
+        self.talks.log(job.model).append(job.key, job.ask, fields)
+
+    def check(self, job: Wanted) -> tuple[Wanted, Request]:
+        key = f"check-{len(self.talks.log(job.model).attempts)}"
+        check = Wanted(job.dialogue, replace(job.ask, read=None), job.model, key)
+        return check, check.request()
