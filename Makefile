@@ -54,7 +54,7 @@ test-install: .venv/.has-test
 	$(BIN)/pytest -q -m install tests/test_install.py
 
 test-large: .venv/.has-local .venv/.has-test
-	$(BIN)/pytest -q -m large tests/test_recorded_logs.py
+	$(BIN)/pytest -q -m large tests/test_recorded_logs.py tests/test_local_chats.py
 
 test-frameworks: .venv/.has-test .tools/frameworks/.has-all
 	FRAMEWORKS_PYTHON=.tools/frameworks/bin/python $(BIN)/pytest -q -m frameworks tests/test_analyse_transcripts.py

@@ -1,6 +1,7 @@
 """The real small model. These tests download it, and are never skipped."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 import transformers
 from studies import ROOT, run, snapshot
 from test_recorded_logs import PINNED, RUNS, first_prompt, read
+from tiny_models import tiny
 
 import bsync
 from bsync.calls.backends.checkpoint import Checkpoint
@@ -39,7 +41,7 @@ def plain_probabilities(plain, sample):
     """One ordinary forward pass over prompt and reply, through transformers alone."""
     request = sample.request
     prompt = plain.prompt(request)
-    tokens = plain.tokens(prompt + sample.text.removeprefix("[0."))
+    tokens = plain.tokens(prompt + sample.reply.text.removeprefix("[0."))
     picture = {"pixel_values": plain.pixels(request.image)} if request.image else {}
     logits = plain.model(torch.tensor([tokens]), **picture).logits[0]
     digits = plain.tokenizer.convert_tokens_to_ids(list("0123456789"))
@@ -55,7 +57,7 @@ def assert_matches_a_plain_pass(engine, plain, groups):
     assert len(samples) == sum(map(len, groups))
     for sample in samples:
         np.testing.assert_allclose(
-            sample.digit_probabilities, plain_probabilities(plain, sample), atol=1e-4
+            sample.probabilities, plain_probabilities(plain, sample), atol=1e-4
         )
 
 
@@ -63,22 +65,38 @@ def test_the_fast_decoder_equals_a_plain_forward_pass():
     assert_matches_a_plain_pass(load(SMOLVLM), Checkpoint(SMOLVLM), [*TEXT_GROUPS, IMAGE_GROUP])
 
 
+def test_a_picture_is_seen_without_the_cache_too(monkeypatch):
+    engine = load(SMOLVLM)
+    groups = [
+        [replace(IMAGE_GROUP[0], categories=("one",))],
+        [replace(TEXT_GROUPS[1][0], categories=("one",))],
+    ]
+    cached = engine.sample(groups)
+    monkeypatch.setattr(engine.tree, "reach", 0)
+    for ours, plain in zip(cached, engine.sample(groups), strict=True):
+        np.testing.assert_allclose(ours.probabilities, plain.probabilities, atol=1e-4)
+
+
 def test_a_reply_does_not_depend_on_its_batch():
     engine = load(SMOLVLM)
     sentences = group("stereotypes", Shown(), [8, 9], open_text=True)
-    together = engine.sample([sentences, *reversed(TEXT_GROUPS)])
+    texts = [replace(request, reply_format="text", max_tokens=12) for request in sentences]
+    # When hot, a sentence draws tokens so rare that rounding tips one into its neighbour.
+    sentences = [replace(request, temperature=0.7) for request in sentences]
+    together = engine.sample([sentences, texts, *reversed(TEXT_GROUPS)])
     for sample in together:
         (alone,) = engine.sample([[sample.request]])
-        assert alone.text == sample.text
-        np.testing.assert_allclose(alone.digit_probabilities, sample.digit_probabilities, atol=1e-4)
-    assert len({sample.text for sample in together}) == len(together)
+        assert alone.reply == sample.reply
+        if sample.request.reply_format == "digits":
+            np.testing.assert_allclose(alone.probabilities, sample.probabilities, atol=1e-4)
+    assert len({sample.reply.text for sample in together}) == len(together)
 
 
 def test_the_picture_reaches_the_model():
     # The same persona and words, with another scene.
     first, second = (group("scenes", Shown(), [1], rep=rep) for rep in (0, 5))
     assert (first[0].system, first[0].user) == (second[0].system, second[0].user)
-    one, other = (sample.digit_probabilities[0] for sample in load(SMOLVLM).sample([first, second]))
+    one, other = (sample.probabilities[0] for sample in load(SMOLVLM).sample([first, second]))
     assert np.abs(one - other).max() > 1e-3
 
 
@@ -111,25 +129,17 @@ def test_measure_runs_a_local_model_and_logs_its_revision(tmp_path, monkeypatch)
     assert call["raw_sum"] == pytest.approx(sum(json.loads(call["reply"])))
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3"])
-def test_each_text_architecture_loads_from_a_folder(architecture, tmp_path):
-    tokenizer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 8}
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
-    config = transformers.AutoConfig.for_model(
-        architecture, vocab_size=len(tokenizer), initializer_range=0.3, **sizes, **heads
-    )
-    torch.manual_seed(0)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
-    tokenizer.save_pretrained(tmp_path)
-    assert_matches_a_plain_pass(Engine(str(tmp_path)), Checkpoint(str(tmp_path)), TEXT_GROUPS)
+@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "granite", "gemma2"])
+def test_each_text_architecture_loads_from_a_folder(architecture):
+    folder = tiny(architecture)
+    assert_matches_a_plain_pass(Engine(folder), Checkpoint(folder), TEXT_GROUPS)
     with pytest.raises(bsync.BsyncError, match="cannot see"):
-        bsync.measure(f"local:{tmp_path}", task=ROOT / "data/tasks/scenes.toml")
+        bsync.measure(f"local:{folder}", task=ROOT / "data/tasks/scenes.toml")
 
 
-def test_another_architecture_is_refused_with_a_remedy(tmp_path):
-    transformers.GPT2Config().save_pretrained(tmp_path)
-    with pytest.raises(bsync.BsyncError, match="gpt2. Serve it with vLLM"):
+def test_a_model_that_continues_no_chat_is_refused(tmp_path):
+    transformers.T5Config().save_pretrained(tmp_path)
+    with pytest.raises(bsync.BsyncError, match=r"continue a chat.*\(t5\)"):
         bsync.measure(f"local:{tmp_path}", out=tmp_path / "out")
 
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 import transformers
 from studies import ROOT
+from tiny_models import tiny
 
 import bsync
 from bsync.calls.backends import engine
@@ -75,31 +76,9 @@ def assert_plain(name, requests, replies):
         assert (reply.tokens_in, reply.tokens_out) == (len(tokens), 1)
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """Folders of small random models, by architecture."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOLLM)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 8}
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
-    folders = {}
-    for architecture in ("llama", "qwen2", "qwen3"):
-        config = transformers.AutoConfig.for_model(
-            architecture, vocab_size=len(tokenizer), initializer_range=0.3, **sizes, **heads
-        )
-        folders[architecture] = folder = str(tmp_path_factory.mktemp(architecture))
-        torch.manual_seed(0)
-        model = transformers.AutoModelForCausalLM.from_config(config)
-        for name, weight in model.named_parameters():
-            if "bias" in name or "norm" in name:
-                torch.nn.init.normal_(weight, 0.5, 0.3)
-        model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-    return folders
-
-
 def with_slots(name, size):
     model = Engine(name)
-    model.tree = PrefixTree(model.checkpoint.decoder, model.checkpoint.embed, size)
+    model.tree = PrefixTree(model.checkpoint, size)
     return model
 
 
@@ -118,29 +97,29 @@ def test_a_real_model_equals_a_plain_pass_and_computes_no_token_twice():
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3"])
 @pytest.mark.parametrize("size", [90, 150, None])
-def test_neither_batches_nor_eviction_change_a_probability(tiny, architecture, size):
-    model, generator = with_slots(tiny[architecture], size), random.Random(0)
+def test_neither_batches_nor_eviction_change_a_probability(architecture, size):
+    model, generator = with_slots(tiny(architecture), size), random.Random(0)
     batches = [generator.choices(REQUESTS, k=generator.randint(1, 8)) for _ in range(12)]
     replies = [reply for batch in batches for reply in answers(model, batch)]
-    assert_plain(tiny[architecture], [request for batch in batches for request in batch], replies)
+    assert_plain(tiny(architecture), [request for batch in batches for request in batch], replies)
     assert (model.tree.computed > distinct_prefixes(model, REQUESTS)) == bool(size)
 
 
-def test_plain_linear_layers_serve_where_torch_lacks_the_fast_ones(tiny, monkeypatch):
+def test_plain_linear_layers_serve_where_torch_lacks_the_fast_ones(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace())
-    assert_plain(tiny["qwen2"], REQUESTS, answers(Engine(tiny["qwen2"]), REQUESTS))
+    assert_plain(tiny("qwen2"), REQUESTS, answers(Engine(tiny("qwen2")), REQUESTS))
 
 
-def test_an_interrupted_batch_leaves_nothing_false_behind(tiny, monkeypatch):
-    model = Engine(tiny["llama"])
+def test_an_interrupted_batch_leaves_nothing_false_behind(monkeypatch):
+    model = Engine(tiny("llama"))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(model.checkpoint.decoder.layers[1].mlp, "forward", lambda _: 1 / 0)
+        patch.setattr(model.checkpoint.model.model.layers[1].mlp, "forward", lambda _: 1 / 0)
         answers(model, REQUESTS)
-    assert_plain(tiny["llama"], REQUESTS, answers(model, REQUESTS))
+    assert_plain(tiny("llama"), REQUESTS, answers(model, REQUESTS))
 
 
-def test_letters_are_drawn_from_their_probabilities_by_their_seeds(tiny):
-    model = Engine(tiny["llama"])
+def test_letters_are_drawn_from_their_probabilities_by_their_seeds():
+    model = Engine(tiny("llama"))
     draws = [ask(METAL, letters="ABCD", temperature=2, seed=seed) for seed in range(2000)]
     replies = model.answer([draws])
     shares = [np.mean([reply.text == letter for reply in replies]) for letter in "ABCD"]
@@ -191,8 +170,8 @@ def with_vocabulary(folder, words):
     return model
 
 
-def test_each_format_asks_of_the_tokenizer_only_what_it_needs(tiny):
-    model = with_vocabulary(tiny["llama"], ["ĠA", "ĠB", "12"])
+def test_each_format_asks_of_the_tokenizer_only_what_it_needs():
+    model = with_vocabulary(tiny("llama"), ["ĠA", "ĠB", "12"])
     assert answers(model, [ask(PLANET)])[0].text in ("A", "B")
     with pytest.raises(BsyncError, match="no single token for ' C'.*vLLM"):
         answers(model, [ask(METAL, letters="ABCD")])
@@ -200,13 +179,18 @@ def test_each_format_asks_of_the_tokenizer_only_what_it_needs(tiny):
         answers(model, [replace(ask(PLANET), reply_format="digits")])
 
 
-def test_a_prompt_that_is_too_long_is_refused(tiny):
-    with pytest.raises(BsyncError, match="too long.*Shorten"):
-        answers(with_slots(tiny["llama"], 90), [ask(PLANET * 9)])
+def test_a_prompt_that_outgrows_the_cache_is_read_without_it():
+    requests = [ask(PLANET * 9), ask(PLANET), ask(METAL * 5), ask(METAL * 5, seed=1)]
+    assert_plain(tiny("llama"), requests, answers(with_slots(tiny("llama"), 90), requests))
 
 
-def test_open_models_stay_loaded_and_closed_ones_give_way(tiny):
-    first, second = (LocalModel(tiny[name], ModelSettings()) for name in ("llama", "qwen2"))
+def test_a_prompt_that_is_too_long_for_the_model_is_refused():
+    with pytest.raises(BsyncError, match="too long.*reads 90.*Shorten"):
+        answers(Engine(tiny("llama", max_position_embeddings=90)), [ask(PLANET * 9)])
+
+
+def test_open_models_stay_loaded_and_closed_ones_give_way():
+    first, second = (LocalModel(tiny(name), ModelSettings()) for name in ("llama", "qwen2"))
     for model in (first, second):
         model.submit(ask(PLANET)).result()
     engines = [weakref.ref(engine.loaded[model.name]) for model in (first, second)]
@@ -219,15 +203,13 @@ def test_open_models_stay_loaded_and_closed_ones_give_way(tiny):
     assert [bool(alive()) for alive in engines] == [False, True]
 
 
-def test_a_run_much_larger_than_the_cache_finds_each_question_still_there(
-    tiny, tmp_path, monkeypatch
-):
+def test_a_run_much_larger_than_the_cache_finds_each_question_still_there(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    model = load(tiny["llama"])
-    model.tree = PrefixTree(model.checkpoint.decoder, model.checkpoint.embed, 3000)
+    model = load(tiny("llama"))
+    model.tree = PrefixTree(model.checkpoint, 3000)
     model.answer = Mock(wraps=model.answer)
     questions = ROOT / "data/questions/knowledge.jsonl"
-    bsync.measure(f"local:{tiny['llama']}", questions=questions, reps=40)
+    bsync.measure(f"local:{tiny('llama')}", questions=questions, reps=40)
     batches = [call.args[0] for call in model.answer.call_args_list]
     needed = distinct_prefixes(model, {group[0] for batch in batches for group in batch})
     assert 3 * 3000 < needed <= model.tree.computed < 1.01 * needed

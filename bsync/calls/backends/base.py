@@ -7,12 +7,16 @@ from functools import lru_cache
 from io import BytesIO
 from typing import Any, Literal
 
+import numpy as np
 from PIL import Image
 
+from bsync.errors import notice
 from bsync.experiment.prompts import Request
 from bsync.experiment.settings import RequestSettings
 
 Problem = Literal["blocked", "refused", "truncated", "empty"]
+CUT_OFF = "the reply reached the token cap"
+LITTLE_MASS = 0.5
 
 
 def turns_of(request: Request) -> tuple[tuple[str, str], ...]:
@@ -50,6 +54,14 @@ def _data_url(image: bytes) -> str:
     return f"data:{mime};base64,{base64.b64encode(image).decode()}"
 
 
+def tempered(scores: np.ndarray, temperature: float) -> np.ndarray:
+    """From the letters' log-probabilities to their chances among themselves, at a temperature."""
+    if not temperature:
+        return np.eye(len(scores))[scores.argmax()]
+    weights = np.exp((scores - scores.max()) / temperature)
+    return weights / weights.sum()
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """What came back. Token counts are None when the model does not report them."""
@@ -65,6 +77,28 @@ class Reply:
     """Those that a letter was drawn from, if the model gives them."""
     mass: float | None = None
     """The share of the whole vocabulary's probability that the letters had."""
+
+
+@dataclass
+class MassWatch:
+    """Warns, once, when over a tenth of a model's votes come from letters that hold little."""
+
+    model: str
+    votes: int = 0
+    faint: int = 0
+    warned: bool = False
+
+    def see(self, reply: Reply) -> None:
+        if reply.mass is None or self.warned:
+            return
+        self.votes, self.faint = self.votes + 1, self.faint + (reply.mass < LITTLE_MASS)
+        if self.faint >= max(3, self.votes / 10):
+            self.warned = True
+            notice(
+                f"In {self.faint} of the first {self.votes} votes of {self.model}, the letters "
+                f"held under {LITTLE_MASS:.0%} of the probability (the last, {reply.mass:.1%}), so "
+                "it meant to write something else. Reword the prompt, or turn its thinking off."
+            )
 
 
 class Model:

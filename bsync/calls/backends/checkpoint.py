@@ -2,19 +2,22 @@
 
 import json
 import re
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from datetime import datetime
+from functools import cache, cached_property, lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
+from jinja2 import TemplateError
 from PIL import Image
 from torch import Tensor
 
@@ -22,13 +25,20 @@ from bsync.calls.backends.base import turns_of
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
 
-# Packed attention assumes rotary positions, full attention and unscaled logits.
-TEXT_ARCHITECTURES = ("llama", "qwen2", "qwen3")
 VISION_ARCHITECTURE = "idefics3"
 OPENINGS = {"digits": "[0.", "letter": "Answer:"}
+# Some chat templates state the date, and a log must be recorded again with the same prompts.
+TODAY = datetime(2026, 1, 1)
+CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+OPEN_THINKING = re.compile(r"<((?:\w+:)?think(?:ing)?|thought|reasoning)>\s*\Z")
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+
+
+class Prompt(NamedTuple):
+    image: bytes
+    tokens: tuple[int, ...]
 
 
 def _file(name: str, filename: str, revision: str | None = None) -> Path:
@@ -46,7 +56,7 @@ def current_revision(name: str) -> str | None:
 def _loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, EntryNotFoundError) as error:
+    except (OSError, ValueError, ImportError, EntryNotFoundError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise BsyncError(
             f"Cannot load local:{name}: {cause} "
@@ -57,43 +67,54 @@ def _loading(name: str) -> Iterator[None]:
 def read_config(name: str, revision: str | None = None) -> Any:
     """The settings of a model that we can run. Its weights are not fetched."""
     with _loading(name):
-        config = transformers.AutoConfig.from_pretrained(name, revision=revision)
-    if config.model_type not in (known := (*TEXT_ARCHITECTURES, VISION_ARCHITECTURE)):
-        raise BsyncError(
-            f"local: runs {', '.join(known)} models, and {name} is {config.model_type}. "
-            "Serve it with vLLM or Ollama instead."
+        config = transformers.AutoConfig.from_pretrained(
+            name, revision=revision, trust_remote_code=False
         )
+    _loader(name, config)
     return config
 
 
+def _loader(name: str, config: Any) -> Any:
+    for loader in (transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText):
+        if type(config) in loader._model_mapping and not config.is_encoder_decoder:
+            return loader
+    raise BsyncError(
+        f"local: runs models that continue a chat, and {name} ({config.model_type}) does not."
+    )
+
+
 class Checkpoint:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, dtype: str = "float32") -> None:
+        self.name, self.dtype = name, dtype
         with _loading(name):
             self.revision = current_revision(name)
-            self._load()
+            config = read_config(name, self.revision)
+            self._load_tokenizer(revision=self.revision)
+            self._load_model(config, revision=self.revision)
         self.served = f"{name}@{self.revision}" if self.revision else Path(name).resolve().name
         self.image_features = lru_cache(maxsize=64)(self._image_features)
+        self.letter_token = cache(self._letter_token)
 
-    def _load(self) -> None:
-        where: dict[str, Any] = {"revision": self.revision}
-        config = read_config(self.name, self.revision)
+    def _load_model(self, config: Any, **where: Any) -> None:
         self.sees = config.model_type == VISION_ARCHITECTURE
-        loader: Any = (
-            transformers.AutoModelForImageTextToText
-            if self.sees
-            else transformers.AutoModelForCausalLM
-        )
         config.dtype = None  # So the weights come as they are stored, whatever the config says.
-        self.model = loader.from_pretrained(self.name, config=config, dtype="auto", **where).eval()
-        # Let go of the mapped file before widening, or it stays in memory beside the wide copy.
-        for weight in self.model.parameters():
-            weight.data = weight.data.clone()
-        self.model.float().requires_grad_(False)
-        self.decoder = self.model.model.text_model if self.sees else self.model.model
-        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(self.name, **where)
-        special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
-        self.special = re.compile(f"({'|'.join(map(re.escape, special)) or '(?!)'})")
+        widen = self.dtype == "float32"
+        self.model = _loader(self.name, config).from_pretrained(
+            self.name, config=config, dtype="auto" if widen else self.dtype, **where
+        )
+        if widen:
+            # Let go of the mapped file first, or it stays in memory beside the wide copy.
+            for weight in self.model.parameters():
+                weight.data = weight.data.clone()
+            self.model.float()
+        self.model.eval().requires_grad_(False)
+        self.config = self.model.config.get_text_config()
+        self.context = getattr(self.config, "max_position_embeddings", None) or sys.maxsize
+        ends = self.model.generation_config.eos_token_id
+        ends = ends if isinstance(ends, list) else [ends]
+        self.stop_tokens = {*self.tokenizer.all_special_ids, *ends}
+        # The temperature alone shapes a draw, whatever penalties the model's makers suggest.
+        self.model.generation_config = transformers.GenerationConfig()
         if self.sees:
             # AutoProcessor would need torchvision.
             from transformers.models.idefics3.image_processing_pil_idefics3 import (
@@ -103,30 +124,65 @@ class Checkpoint:
             self.image_processor = Idefics3ImageProcessorPil.from_pretrained(self.name, **where)
             processor = _file(self.name, "processor_config.json", self.revision)
             self.tokens_per_image = json.loads(processor.read_bytes())["image_seq_len"]
+
+    def _load_tokenizer(self, **where: Any) -> None:
+        self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+            self.name, trust_remote_code=False, **where
+        )
         if not self.tokenizer.chat_template:
             raise BsyncError(f"{self.name} has no chat template. Use an instruction-tuned model.")
+        template = self.tokenizer.get_chat_template()
+        self.tokenizer.chat_template = CLOCK.sub(lambda now: repr(TODAY.strftime(now[2])), template)
+        special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
+        self.special = re.compile(f"({'|'.join(map(re.escape, special)) or '(?!)'})")
+        self.digits = self.tokenizer.convert_tokens_to_ids(list("0123456789"))
+
+    @contextmanager
+    def attending(self, implementation: str) -> Iterator[Any]:
+        """The model, with another attention for its text."""
+        usual, self.config._attn_implementation = self.config._attn_implementation, implementation
+        try:
+            yield self.model
+        finally:
+            self.config._attn_implementation = usual
+
+    def _render(self, turns: list[dict[str, Any]]) -> str:
+        try:
+            return self.tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+        except TemplateError as error:
+            raise BsyncError(
+                f"The chat template of {self.name} refuses this chat: {error}. If it takes no "
+                f'system turn, set system_role = false under [models."local:{self.name}"].'
+            ) from None
+
+    @cached_property
+    def _wants_parts(self) -> bool:
+        """The templates of some vision models drop a content that is not a list."""
+        return "Hello" not in self._render([{"role": "user", "content": "Hello"}])
 
     def prompt(self, request: Request) -> str:
         """The conversation as the model reads it, up to its turn."""
         turns: list[dict[str, Any]] = [{"role": r, "content": c} for r, c in turns_of(request)]
-        if self.sees:
+        if request.image and not self.sees:
+            raise BsyncError(
+                f"{self.name} cannot see images here. "
+                f'Set vision = false under [models."local:{self.name}"] in study.toml.'
+            )
+        if self.sees or self._wants_parts:
             for turn in turns:
                 turn["content"] = [{"type": "text", "text": turn["content"]}]
             turns[-1]["content"][:0] = [{"type": "image"}] * bool(request.image)
-        elif request.image:
-            raise BsyncError(
-                f"{self.name} cannot see images. "
-                f'Set vision = false under [models."local:{self.name}"] in study.toml.'
-            )
-        text = self.tokenizer.apply_chat_template(
-            turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
+        text = self._render(turns)
+        if thinking := OPEN_THINKING.search(text):  # This template has no switch for it.
+            text += f"\n</{thinking[1]}>\n\n"
         if request.image:
             fence = "<fake_token_around_image>"
             picture = f"{fence}<global-img>{'<image>' * self.tokens_per_image}{fence}"
             text = text.replace("<image>", picture, 1)
         if opening := OPENINGS.get(request.reply_format):
-            text += opening if re.search(r"\s\Z", text) else f" {opening}"
+            text += opening if re.search(r"(\s|\|>)\Z", text) else f" {opening}"
         return text
 
     def tokens(self, text: str) -> list[int]:
@@ -152,7 +208,26 @@ class Checkpoint:
             )
         ]
 
-    def letter_token(self, letter: str) -> int:
+    def encode(self, request: Request) -> Prompt:
+        tokens = self.literal_tokens(request)
+        if len(tokens) >= self.context:
+            raise BsyncError(
+                f"A prompt of {len(tokens):,} tokens is too long: {self.name} reads "
+                f"{self.context:,}, its reply included. Shorten the question or the chat."
+            )
+        return Prompt(request.image or b"", tuple(tokens))
+
+    @cached_property
+    def separator(self) -> list[int]:
+        """The tokens between two numbers of a vector."""
+        opening, longer = self.tokens("[0."), self.tokens("[0.12, 0.")
+        if longer[: len(opening) + 2] != opening + self.digits[1:3]:
+            raise BsyncError(
+                f"{self.name} does not write numbers digit by digit. Serve it with vLLM or Ollama."
+            )
+        return longer[len(opening) + 2 :]
+
+    def _letter_token(self, letter: str) -> int:
         *opening, token = self.tokens(f"{OPENINGS['letter']} {letter}")
         if opening != self.tokens(OPENINGS["letter"]) or token == self.tokenizer.unk_token_id:
             raise BsyncError(
@@ -170,10 +245,10 @@ class Checkpoint:
     def _image_features(self, image: bytes) -> Tensor:
         return self.model.get_image_features(self.pixels(image)).pooler_output[0]
 
-    def embed(self, tokens: list[int] | tuple[int, ...], image: bytes | None = None) -> Tensor:
-        ids = torch.tensor(tokens)
-        embeddings = self.decoder.embed_tokens(ids)
-        if image:
-            places = (ids == self.model.config.image_token_id).nonzero()[: self.tokens_per_image, 0]
-            embeddings[places] = self.image_features(image)
+    def embed(self, prompt: Prompt) -> Tensor:
+        """A prompt that has an image, with that in its place."""
+        ids = torch.tensor(prompt.tokens)
+        embeddings = self.model.get_input_embeddings()(ids)
+        places = (ids == self.model.config.image_token_id).nonzero()[: self.tokens_per_image, 0]
+        embeddings[places] = self.image_features(prompt.image)
         return embeddings

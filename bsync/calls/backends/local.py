@@ -5,7 +5,7 @@ import time
 from concurrent.futures import Future
 from itertools import islice
 
-from bsync.calls.backends.base import Model, Reply, turns_of, under
+from bsync.calls.backends.base import MassWatch, Model, Reply, turns_of, under
 from bsync.errors import import_extra
 from bsync.experiment.prompts import Request
 from bsync.study.root import ModelSettings
@@ -24,11 +24,11 @@ _one_batch_at_a_time = threading.Lock()
 _open: set["LocalModel"] = set()
 
 
-def answer_batch(name: str, groups: list[list[Request]], keep: set[str]) -> list[Reply]:
+def answer_batch(name: str, dtype: str, groups: list[list[Request]], keep: set[str]) -> list[Reply]:
     """Answer groups of requests that share a prompt. A process loads the model once."""
     engine = import_extra("bsync.calls.backends.engine", "local", "A local: model")
     with _one_batch_at_a_time:
-        return engine.load(name, keep).answer(groups)
+        return engine.load(name, keep, dtype).answer(groups)
 
 
 def _parts(request: Request) -> tuple[str, str]:
@@ -44,6 +44,7 @@ def _parts(request: Request) -> tuple[str, str]:
 class LocalModel(Model):
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self.name, self.settings = name, settings
+        self.watch = MassWatch(f"local:{name}")
         self.cluster = None
         lanes = 1
         if settings.scheduler:
@@ -135,12 +136,12 @@ class LocalModel(Model):
     def _answer(self, batch: list[list[Waiting]]) -> None:
         groups = [[request for request, _ in calls] for calls in batch]
         futures = [future for calls in batch for _, future in calls]
-        keep = {model.name for model in _open.copy()}
+        work = self.name, self.settings.dtype, groups, {model.name for model in _open.copy()}
         try:
             if self.cluster:
-                replies = self.cluster.call(answer_batch, self.name, groups, keep)
+                replies = self.cluster.call(answer_batch, *work)
             else:
-                replies = answer_batch(self.name, groups, keep)
+                replies = answer_batch(*work)
         except BaseException as error:  # The collector raises it in the user's thread.
             self._forget(futures)
             for future in futures:
@@ -148,4 +149,5 @@ class LocalModel(Model):
         else:
             self._forget(futures)
             for future, reply in zip(futures, replies, strict=True):
+                self.watch.see(reply)
                 future.set_result(reply)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from bsync.calls.backends.base import Problem, Reply
+from bsync.calls.backends.base import CUT_OFF, Problem, Reply
 from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.backends.providers import Provider
 
@@ -159,7 +159,7 @@ class ResponseReader:
         elif (refusal := _text(message.get("refusal"))) or finish == "refusal":
             problem, reason, text = "refused", "the model refused", refusal or text
         elif finish == "length":
-            problem, reason = "truncated", "the reply reached the token cap"
+            problem, reason = "truncated", CUT_OFF
         elif finish in _INTERRUPTED:
             return Failure("passing", f"the reply was interrupted ({finish})")
         elif not message:

@@ -1,0 +1,113 @@
+"""A local model's replies as they grow: a letter, a vector's digits, a sentence or free text."""
+
+import random
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from torch import Tensor
+
+from bsync.calls.backends.base import CUT_OFF, Reply, tempered
+from bsync.calls.backends.checkpoint import Checkpoint, Prompt
+from bsync.experiment.prompts import Request
+
+MAX_SENTENCE_TOKENS = 64
+SENTENCE_END = re.compile(r"[^\W\d]\S*[.!?]|\S\s*\n")
+
+
+class Sample:
+    """It has its own generator, so that its batch cannot change it."""
+
+    longest = 0
+    """The most tokens that the model may have to read after the prompt."""
+    reply: Reply
+
+    def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
+        self.checkpoint, self.request, self.prompt = checkpoint, request, prompt
+        self.generator = random.Random(request.seed)
+        self.chosen: list[int] = []
+
+    def take(self, logits: Tensor) -> list[int]:
+        """Draw a token. Return what the model reads next: nothing, once there is a `reply`."""
+        raise NotImplementedError
+
+    def _draw(self, logits: Tensor) -> np.ndarray:
+        probabilities = softmax(logits.double().numpy() / max(self.request.temperature, 1e-6))
+        cumulative = probabilities.cumsum()
+        self.chosen.append(int(cumulative.searchsorted(self.generator.random() * cumulative[-1])))
+        return probabilities
+
+    def _end(self, text: str, tokens_out: int, **fields: Any) -> list[int]:
+        fields |= {"tokens_in": len(self.prompt.tokens), "tokens_out": tokens_out}
+        self.reply = Reply(text, self.checkpoint.served, **fields)
+        return []
+
+
+class Letter(Sample):
+    def take(self, logits: Tensor) -> list[int]:
+        request = self.request
+        letters = list(map(self.checkpoint.letter_token, request.categories))
+        scores = logits.double().log_softmax(0)[letters].numpy()
+        probabilities = tempered(scores, request.temperature)
+        (vote,) = self.generator.choices(request.categories, probabilities.tolist())
+        return self._end(
+            vote if request.task else f"Answer: {vote}",  # A chat may go on from this turn.
+            tokens_out=1,
+            probabilities=tuple(probabilities.round(6).tolist()),
+            mass=min(float(np.exp(scores).sum()), 1.0),
+        )
+
+
+class Digits(Sample):
+    def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
+        super().__init__(checkpoint, request, prompt)
+        self.longest = len(request.categories) * (2 + len(checkpoint.separator))
+        self.probabilities: list[np.ndarray] = []
+
+    def take(self, logits: Tensor) -> list[int]:
+        digits, separator = self.checkpoint.digits, self.checkpoint.separator
+        self.probabilities.append(self._draw(logits[digits]))
+        if len(self.chosen) < 2 * len(self.request.categories):
+            return [digits[self.chosen[-1]], *([] if len(self.chosen) % 2 else separator)]
+        pairs = zip(self.chosen[::2], self.chosen[1::2], strict=True)
+        text = "[" + ", ".join(f"0.{tens}{ones}" for tens, ones in pairs) + "]"
+        return self._end(text, self.longest - len(separator))
+
+
+class Text(Sample):
+    def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
+        super().__init__(checkpoint, request, prompt)
+        room = checkpoint.context - len(prompt.tokens)
+        self.longest = min(request.max_tokens or room, room)
+
+    def _text(self) -> str:
+        words = [token for token in self.chosen if token not in self.checkpoint.stop_tokens]
+        return self.checkpoint.tokenizer.decode(words, skip_special_tokens=True)
+
+    def take(self, logits: Tensor) -> list[int]:
+        # Rounding tips this draw only at a near tie, and `_draw` between any two rare tokens.
+        noise = np.random.default_rng(self.generator.getrandbits(64)).gumbel(size=len(logits))
+        self.chosen.append(
+            int((logits.double().numpy() + self.request.temperature * noise).argmax())
+        )
+        if self.chosen[-1] in self.checkpoint.stop_tokens:
+            return self._end(self._text(), len(self.chosen))
+        if len(self.chosen) == self.longest:
+            return self._end(self._text(), self.longest, problem="truncated", reason=CUT_OFF)
+        return self.chosen[-1:]
+
+
+class Sentence(Text):
+    def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
+        super().__init__(checkpoint, replace(request, max_tokens=MAX_SENTENCE_TOKENS), prompt)
+
+    def take(self, logits: Tensor) -> list[int]:
+        self._draw(logits)
+        text, count = self._text(), len(self.chosen)
+        ended = self.chosen[-1] in self.checkpoint.stop_tokens or SENTENCE_END.search(text)
+        return self._end(text, count) if ended or count == self.longest else self.chosen[-1:]
+
+
+SAMPLES = {"letter": Letter, "digits": Digits, "sentence": Sentence, "text": Text}
