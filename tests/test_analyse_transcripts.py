@@ -12,6 +12,7 @@ from bsync import BsyncError
 from bsync.reading.logs import files
 
 FRAMEWORKS = Path(__file__).parent / "cases" / "frameworks"
+LOGS = FRAMEWORKS.with_name("logs")
 FORMS = ["autogen-result", "autogen-state"]
 FORMS += [f"langgraph-{form}" for form in ("dicts", "dumpd", "models", "openai")]
 NAMES = ["ann", "bob", "cy"]
@@ -62,7 +63,46 @@ def assert_read(result, arm="the log"):
     assert (result.arms[arm]["valid"], result.arms[arm]["repetitions"]) == (36, 6)
 
 
+def as_users(run, *roles):
+    """As AG2 saves a group chat: an agent's role depends on who is looking."""
+    return [m | {"role": role} for m, role in zip(thread(run)[1:], roles * 2, strict=True)]
+
+
+def seen_by(name, run):
+    return as_users(run, *("assistant" if other == name else "user" for other in NAMES))
+
+
+def with_extra(*extra, **changes):
+    """Each agent's chat, with something before each reply, or changes to each prompt."""
+
+    def altered(message):
+        return [message | changes] if message["role"] == "user" else [*extra, message]
+
+    return [[[new for m in chat for new in altered(m)] for chat in chats(run)] for run in RUNS]
+
+
+def blocks(*before):
+    def altered(message):
+        return message | {"content": [*before, {"type": "text", "text": message["content"]}]}
+
+    return [[[*map(altered, chat)] for chat in chats(run)] for run in RUNS]
+
+
+MAYBE = {"type": "text", "text": "Answer: D"}
+TASK = {"role": "user", "name": "admin", "content": "Is it (D)?"}
+CALL = {"type": "function_call", "name": "search", "call_id": "1", "arguments": "{}"}
 IN_TURN = {
+    "named users": [as_users(run, "user", "user", "user") for run in RUNS],
+    "a named user sets the task": [[TASK, *seen_by("ann", run)] for run in RUNS],
+    "a named developer": [as_users(run, "tester", "developer", "user") for run in RUNS],
+    "named human messages": [[m | {"type": "human"} for m in thread(run)[1:]] for run in RUNS],
+    "a named user on each line": lines(
+        m | {"rep": n} for n, run in enumerate(RUNS) for m in seen_by("ann", run)
+    ),
+    "prompts under their agent's name": [
+        [new for m in thread(run, "agent") for new in (m | {"role": "user", "content": "(D)"}, m)]
+        for run in RUNS
+    ],
     "an array of threads": [thread(run) for run in RUNS],
     "a thread on each line": lines(thread(run, "source") for run in RUNS),
     "runs with fields": lines({"id": n, "messages": thread(run)} for n, run in enumerate(RUNS)),
@@ -76,6 +116,34 @@ IN_TURN = {
     ),
 }
 APART = {
+    "each agent's view of one chat": [{name: seen_by(name, run) for name in NAMES} for run in RUNS],
+    "a named moderator": with_extra(name="moderator"),
+    "replies by agent": [
+        {"said": {name: [*map(said, votes)] for name, votes in zip(NAMES, run, strict=True)}}
+        for run in RUNS
+    ],
+    "lists of texts beside chats": [
+        {"chats": chats(run), "tools": {"ann": ["a", "b"], "bob": ["c"]}} for run in RUNS
+    ],
+    **{
+        f"a {kind} block": with_extra({"role": "assistant", "content": [MAYBE, {"type": kind}]})
+        for kind in ("tool_use", "tool_call", "tool-call", "server_tool_use")
+    },
+    "a message that only thinks": with_extra(
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "(D)"}]}
+    ),
+    "a reasoning block": blocks(MAYBE | {"type": "reasoning"}),
+    **{
+        f"a {kind} block and its result": blocks(MAYBE, {"type": kind}, {"type": result})
+        for kind, result in (
+            ("server_tool_use", "web_search_tool_result"),
+            ("mcp_tool_use", "mcp_tool_result"),
+        )
+    },
+    "words before a call": with_extra({"role": "assistant", "content": "Answer: D"}, CALL),
+    "a channel of analysis": with_extra(
+        {"role": "assistant", "channel": "analysis", "text": "(D)"}
+    ),
     "questions to chats and truth": {f"Q{n}": [chats(run), "B"] for n, run in enumerate(RUNS)},
     "chats in a field": lines({"answer": "B", "agent_responses": chats(run)} for run in RUNS),
     "chats by name": [{"gold": "B", **named(run)} for run in RUNS],
@@ -91,6 +159,46 @@ def test_shapes(save, shape):
     result = bsync.analyse(save((IN_TURN | APART)[shape]))
     assert_read(result)
     assert any("was not independent" in w for w in result.warnings) == (shape in IN_TURN)
+
+
+def test_the_items_of_the_responses_api_as_its_own_types_save_them(save):
+    from openai.types import responses
+
+    def message(text, phase):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        fields = {"id": "1", "role": "assistant", "status": "completed", "type": "message"}
+        return responses.ResponseOutputMessage(content=content, phase=phase, **fields).model_dump()
+
+    thought = {"id": "1", "type": "reasoning", "summary": []}
+    before = [
+        responses.ResponseReasoningItem(**thought).model_dump(),
+        responses.ResponseFunctionToolCall(**CALL).model_dump(),
+        {"type": "function_call_output", "call_id": "1", "output": "Answer: D"},
+        responses.ResponseReasoningItem(
+            **thought, content=[MAYBE | {"type": "reasoning_text"}]
+        ).model_dump(),
+        message("Answer: D", "commentary"),
+    ]
+    for phase in ("final_answer", None):
+        runs = [
+            [[m for v in votes for m in (*before, message(said(v), phase))] for votes in run]
+            for run in RUNS
+        ]
+        assert_read(bsync.analyse(save(runs)))
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        *("tool-use-blocks.jsonl", "response-items.jsonl", "named-users.jsonl"),
+        *("replies-by-agent.json", "chats-answer-index.json"),
+    ],
+)
+def test_one_agent_of_three_is_right_at_first_and_all_at_last(file):
+    result = bsync.analyse(LOGS / file, truth="truth" if "index" in file else "gold")
+    found = [result.answers["the log"][f"accuracy_{end}"].estimate for end in ("first", "last")]
+    assert found == pytest.approx([1 / 3, 1])
+    assert (result.frame["round"].max(), result.arms["the log"]["missing"]) == (2, 0)
 
 
 def test_a_folder_with_a_run_in_each_file(save, tmp_path):
@@ -183,7 +291,12 @@ def test_limits(save, tmp_path, monkeypatch):
     ("content", "cause"),
     [
         ({"rep": {"0": 1}, "round": {"0": 1}}, "no array of records.*three shapes"),
-        ([[{"role": "user", "name": "ann", "content": "(A)"}] * 2], "User, system and tool"),
+        ([[{"role": "user", "content": "(A)"}] * 2], "no agent's message.*Prompts and calls"),
+        ([[{"role": "user", "name": "ann", "content": "(A)"}] * 2], "only one speaker, ann"),
+        (
+            [{"said": {"round 1": ["A", "B"], "round 2": ["B", "B"]}}],
+            "no column 'rep'",
+        ),
         ('{\n"a": [\n{"b": 1}\n{"b": 2}]}', "line 4: not a valid JSON"),
     ],
 )

@@ -202,3 +202,36 @@ def test_our_own_files_are_balanced_and_share_nothing_with_the_pilot(capsys):
     assert pd.Series([q.choices for q in files["viewpoints"]]).value_counts().tolist() == [6] * 5
     piloted = {q.text for q in files.pop("pilot")}
     assert not piloted & {q.text for questions in files.values() for q in questions}
+
+
+@pytest.mark.parametrize(
+    ("name", "right"),
+    [
+        ("wrapped-lists.csv", "$2,000 for the harbour wall"),
+        *((name, "12") for name in ("answer-index.jsonl", "own-letters.jsonl", "fenced.csv")),
+    ],
+)
+def test_ordinary_exports(capsys, name, right):
+    questions = read_questions(ROOT / "tests" / "cases" / "questions" / name)
+    assert ([q.truth for q in questions], questions[0].choices[1]) == (["B"] * 6, right)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("choices", "answer", "shown"),
+    [
+        (["(a) x", "(b) y"], "B", ("x", "y")),
+        (["A. x", "B. y"], "B. y", ("x", "y")),
+        (["A)A)x", "B)B)y"], "y", ("x", "y")),
+        *((kept, "B", tuple(kept)) for kept in (["A. Smith", "J. Doe"], ["A.M.", "B.C."])),
+    ],
+)
+def test_options_lose_their_own_letters_only_if_all_have_them(tmp_path, choices, answer, shown):
+    path = lines(tmp_path / "q.jsonl", GOOD | {"choices": choices, "answer": answer})
+    assert read(path) == [("Fine?", shown, "B")]
+
+
+def test_an_index_is_no_options_text_and_a_score_is_no_answer(tmp_path, capsys):
+    assert read(lines(tmp_path / "q.csv", "question,A,B,answer_index", "One?,1,2,1"))[0][2] == "B"
+    assert read(lines(tmp_path / "q.csv", "question,A,B,correct", "One?,x,y,1"))[0][2] is None
+    assert "'correct' is ignored" in capsys.readouterr().err

@@ -15,14 +15,15 @@ from typing import Any, NamedTuple
 
 from bsync.errors import BsyncError, notice
 from bsync.experiment.tasks import Question
-from bsync.reading.textfiles import read_text
+from bsync.reading.conversion import for_questions
+from bsync.reading.textfiles import as_typed, read_text
 
 MAX_BYTES = 50_000_000
 MAX_QUESTIONS = 100_000
 MAX_CHARACTERS = 50_000
 HEADER_WITHIN_ROWS = 20
 PROSE_WORDS = 5
-ANSWER_FIELDS = ("answer", "answerkey", "correctanswer", "rightanswer")
+ANSWER_FIELDS = ("answer", "answerkey", "correctanswer", "rightanswer", "answerindex", "answeridx")
 PASSAGE_FIELDS = ("context", "passage", "paragraph", "article", "story")
 
 Record = dict[str, Any]
@@ -47,6 +48,10 @@ class Entry(NamedTuple):
 
 class _Fault(Exception):
     """A line's number, and what is wrong there."""
+
+
+class _OtherLayout(_Fault):
+    """A fault which, on the first question, suggests a file of another kind."""
 
 
 def _json_records(text: str) -> Iterator[tuple[int, Any]]:
@@ -91,15 +96,17 @@ def _csv_records(text: str) -> Iterator[tuple[int, Any]]:
         if len(row) > 3 and row[-1] in list(LETTERS[: len(row) - 2]):  # MMLU's own has no header.
             header = ["question", *LETTERS[: len(row) - 2], "answer"]
             return _under(header, _rows(text, delimiter), delimiter)
-    raise _Fault(1, "no column is named 'question'")
+    raise _OtherLayout(1, "no column is named 'question'")
 
 
 def _has_stray_quote(written: str, delimiter: str, width: int) -> bool:
     unpadded = re.sub(rf'" +(?=[{delimiter}]|$)', '"', written)
     try:
-        list(csv.reader([unpadded], delimiter=delimiter, skipinitialspace=True, strict=True))
+        (row,) = csv.reader([unpadded], delimiter=delimiter, skipinitialspace=True, strict=True)
     except csv.Error:
         return True
+    if all(isinstance(_in_cell(cell), list | dict) for cell in row if "\n" in cell):
+        return False  # NumPy wraps a long list.
     # Two strays make valid CSV, of lines that are each a whole row. Prose has spaces after commas.
     widths = [len(re.split(rf"[{delimiter}](?! )", part)) for part in written.strip().split("\n")]
     return len(widths) > 1 and widths[0] == widths[-1] == width
@@ -160,6 +167,13 @@ def _options(line: int, record: Record) -> tuple[list[Any], list[Any] | None]:
     return (given if isinstance(given, list) else []), None
 
 
+def _unlettered(options: tuple[str, ...]) -> tuple[str, ...]:
+    """Without their own letters, as in "A)15", if each has its own: the prompt adds them."""
+    marks = (rf"(?i)(?:[(\[]?{letter}(?:[)\]]\.?|[.:] ) ?)+(.+)" for letter in LETTERS)
+    found = [*map(re.fullmatch, marks, options)]
+    return tuple(match[1] for match in found if match) if all(found) else options
+
+
 def _readings(answer: Any, choices: list[Any], labels: Any) -> dict[str, str]:
     written = _clean(answer)
     names = [_clean(label).upper() for label in labels] if isinstance(labels, list) else []
@@ -192,10 +206,10 @@ def _entry(line: int, record: Any) -> Entry:
     if isinstance(text, dict):  # ARC's own files.
         record["choices"], text = text.get("choices"), text.get("stem")
     if not isinstance(text, str) or not _clean(text):
-        raise _Fault(line, "there is no 'question'")
+        raise _OtherLayout(line, "there is no 'question'")
     choices, labels = _options(line, record)
     if not 2 <= len(choices) <= len(LETTERS):
-        raise _Fault(
+        raise _OtherLayout(
             line, "a question needs 2 to 26 options: a list in 'choices', or columns A, B, …"
         )
     if not all(isinstance(choice, str | int | float) and _clean(choice) for choice in choices):
@@ -211,12 +225,20 @@ def _entry(line: int, record: Any) -> Entry:
                 "field if it is not needed",
             )
     names = [n for field in ANSWER_FIELDS for n in record if re.sub(r"[ _-]", "", n) == field]
-    given = [value for value in map(record.pop, names) if _clean(value)]
-    each = [_readings(value, choices, labels) for value in given]
+    if not names and re.fullmatch("[A-Za-z]", _clean(record.get("correct"))):
+        names = ["correct"]  # With a number or a truth value, it may be a model's score.
+    given = {name: value for name in names if _clean(value := record.pop(name))}
+    shown, each = _unlettered(options), []
+    for name, value in given.items():
+        ways = _readings(value, choices, labels)
+        ways = ways or (_readings(value, [*shown], labels) if shown != options else {})
+        each.append(
+            {way: ways[way] for way in ways if way != "text" or not name.endswith(("dex", "idx"))}
+        )
     if any(other and each[0] and {*other.values()}.isdisjoint(each[0].values()) for other in each):
         raise _Fault(line, f"its answers in {' and '.join(map(repr, names))} differ")
-    answer, readings = (given[0], each[0]) if given else (None, {})
-    return Entry(line, _clean(text), options, answer, readings, record)
+    answer, readings = (next(iter(given.values())), each[0]) if given else (None, {})
+    return Entry(line, _clean(text), shown, answer, readings, record)
 
 
 def _truth(entry: Entry, ways: set[str]) -> str | None:
@@ -243,9 +265,8 @@ def _overlooked(entries: list[Entry]) -> Iterator[str]:
 
 
 def read_questions(path: Path) -> tuple[Question, ...]:
-    text = read_text(path, MAX_BYTES)
+    text, entries = as_typed(read_text(path, MAX_BYTES)), []
     try:
-        entries = []
         is_json = re.match(r"\s*(\[\s*)?\{", text) or path.suffix.lower() in (".json", ".jsonl")
         for line, record in _json_records(text) if is_json else _csv_records(text):
             entries.append(_entry(line, record))
@@ -266,4 +287,5 @@ def read_questions(path: Path) -> tuple[Question, ...]:
             notice(f"Warning: in {path}, {remark}")
         return tuple(Question(e.text, e.choices, _truth(e, ways), e.about) for e in entries)
     except _Fault as fault:
-        raise BsyncError(f"{path}, line {fault.args[0]}: {fault.args[1]}.") from None
+        way_out = for_questions(path, text) if type(fault) is _OtherLayout and not entries else ""
+        raise BsyncError(f"{path}, line {fault.args[0]}: {fault.args[1]}.{way_out}") from None

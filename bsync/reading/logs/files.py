@@ -15,11 +15,12 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from bsync.errors import BsyncError
+from bsync.reading.conversion import for_log
 from bsync.reading.logs import records, transcripts
 from bsync.reading.logs.cells import as_words, cleaned, folded, listing
 from bsync.reading.logs.options import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES, Options
 from bsync.reading.logs.table import as_table, check_size, hint
-from bsync.reading.textfiles import as_text, read_bytes
+from bsync.reading.textfiles import as_text, read_bytes, read_text
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 100
@@ -34,8 +35,21 @@ _JSON = re.compile(r'(\s*(```|//|#).*\n)*[\s\[]*(\{\s*["\'}]|(?<=\[\[)\[)')
 
 
 def read_table(path: Path, options: Options) -> pd.DataFrame:
-    if path.is_dir():
-        return transcripts.as_rows(path.resolve().name, _in_folder(path), options)
+    try:
+        if path.is_dir():
+            return transcripts.as_rows(path.resolve().name, _in_folder(path), options)
+        return _from_file(path, options)
+    except transcripts.OtherShape as error:
+        files = [path / file for file in _json_files(path)] if path.is_dir() else [path]
+        way_out = (for_log(file, read_text(file, MAX_TEXT_BYTES)) for file in files)
+        raise BsyncError(f"{error}{next(way_out, '')}") from None
+
+
+def _from_file(path: Path, options: Options) -> pd.DataFrame:
+    if path.suffix == ".eval":
+        raise BsyncError(
+            f"{path.name} is an archive. Unpack it with `inspect log convert`, to JSON."
+        )
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods")
     raw = read_bytes(path, MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES)
     if raw.startswith(WORKBOOK_MARKS):
@@ -55,9 +69,13 @@ def read_table(path: Path, options: Options) -> pd.DataFrame:
     return _from_delimited(path.name, text, start, options)
 
 
-def _in_folder(folder: Path) -> Iterator[transcripts.Saved]:
+def _json_files(folder: Path) -> list[Path]:
     found = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    files = [f for f in found if re.fullmatch(r"(?i)(?!(.*/)?\.).+\.(nd)?jsonl?", f.as_posix())]
+    return [f for f in found if re.fullmatch(r"(?i)(?!(.*/)?\.).+\.(nd)?jsonl?", f.as_posix())]
+
+
+def _in_folder(folder: Path) -> Iterator[transcripts.Saved]:
+    files = _json_files(folder)
     if sum((folder / file).stat().st_size for file in files) > MAX_TEXT_BYTES:
         raise BsyncError(f"{folder} holds more than the limit of {MAX_TEXT_BYTES // 10**6:,} MB.")
     for file in files:

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 import pandas as pd
 
 from bsync.errors import BsyncError
+from bsync.reading.conversion import nested
 from bsync.reading.logs import transcripts
 from bsync.reading.logs.cells import as_words, flat
 from bsync.reading.logs.options import MAX_DEPTH, Options
@@ -69,6 +70,7 @@ def from_json(name: str, text: TextIO, options: Options) -> pd.DataFrame:
     titles = {as_words(key) for _, row in rows[:20] if isinstance(row, dict) for key in flat(row)}
     # A table of replies may carry a chat in each row.
     keyed = options.round_columns or titles >= set(map(as_words, options.agent + options.round))
-    if not (titles and keyed) and (not titles or any(transcripts.holds(v) for _, v in head)):
+    talks = any(nested(row) for _, row in rows[:20]) if not keyed else False
+    if not titles or talks or (not keyed and any(transcripts.holds(v) for _, v in head)):
         return transcripts.as_rows(name, (({}, *line) for line in chain(head, values)), options)
     return from_records(name, "record" if is_document else "line", chain(rows, values))

@@ -1,33 +1,26 @@
 """From saved conversations to a table with a row for each reply."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import count, groupby
 from typing import Any
 
 import pandas as pd
 
 from bsync.errors import BsyncError
-from bsync.reading.logs.cells import as_words, counted, flat, folded, listing, names
+from bsync.reading.logs import messages
+from bsync.reading.logs.cells import as_words, counted, flat, listing, names
+from bsync.reading.logs.messages import UNNAMED, Message, speakers
 from bsync.reading.logs.options import Options
 from bsync.reading.logs.table import from_records, lookup
 
-TEXTS = ("content", "text", "message")
-SPEAKERS = ("name", "source", "speaker", "sender", "agent", "role", "type")
-UNNAMED = ("assistant", "ai", "model")
-NO_AGENT = ("user", "human", "system", "tool")
 # AutoGen's saved state repeats the team's thread in these.
 COPIES = ("agent_state", "message_buffer")
-_NO_REPLY = re.compile(
-    r"(user|human|system|developer|tool|function)(message)?|toolcall.*|(stop|handoff)message"
-)
-_folded = lru_cache(1024)(folded)
+# Lists under such keys are columns or rounds, and not each agent's replies.
+_NO_NAME = re.compile(r"(?i)r?\d+$|round|turn|step|first|initial|text$|label$|agent$")
 SHAPES = (
     "JSON is read in three shapes: a record for each reply; a list of messages for each run, each "
-    "with a speaker and a text; or one chat for each agent. User, system and tool messages are "
-    "skipped. For another shape, build a DataFrame and pass it to bsync.analyse."
+    "with a speaker and a text; or one chat for each agent. Prompts and calls to tools are skipped."
 )
 IN_TURN = (
     "The agents speak in turn, so a later speaker's first answer was not independent: it may "
@@ -36,54 +29,55 @@ IN_TURN = (
 
 Saved = tuple[dict[str, str], int, Any]
 """The fields that name a file, a line of it or 0 for all, and the value there."""
-Run = list[tuple[dict[str, Any], list[dict[str, str]]]]
+Run = list[tuple[dict[str, Any], list[Message]]]
 """Chats, each with the fields that stand around it."""
 
 
-def _message(value: Any) -> dict[str, str] | None:
-    """Its plain fields, with `reply` and, unless it is to be skipped, `agent`."""
-    if not isinstance(value, dict):
-        return None
-    inner = value.get("kwargs") or value.get("data")  # As LangChain wraps it.
-    value = inner if isinstance(inner, dict) and "content" in inner else value
-    fields = {key.strip().lower(): member for key, member in value.items()}
-    text = next((fields.pop(key) or "" for key in TEXTS if key in fields), None)
-    plain = {key: member.strip() for key, member in fields.items() if isinstance(member, str)}
-    speaker = next(filter(None, map(plain.get, SPEAKERS)), None)
-    if text is None or speaker is None or "messages" in fields:
-        return None
-    if isinstance(text, list):
-        text = "\n".join(str(p.get("text", "") if isinstance(p, dict) else p) for p in text)
-    plain["reply"] = text if isinstance(text, str) else json.dumps(text)
-    parts = [_folded(part) for part in (speaker, plain.pop("role", ""), plain.pop("type", ""))]
-    skipped = fields.get("tool_calls") or fields.get("function_call") or parts[2].endswith("event")
-    if skipped or parts[0] in NO_AGENT or any(map(_NO_REPLY.fullmatch, parts[1:])):
-        return {"asks": plain["reply"]} if {"user", "human"} & {*parts} else {}
-    return plain | {"agent": speaker}
+class OtherShape(BsyncError):
+    """The file holds no conversations in a shape that is read."""
 
 
 def _seated(held: dict[Any, list[Run]], around: dict[str, Any]) -> Run | None:
     """Several chats side by side, each with one speaker at most, are the agents of one run."""
     lone = {key: runs[0][0] for key, runs in held.items() if len(runs) == len(runs[0]) == 1}
-    speakers = ({_folded(m["agent"]) for m in chat if "agent" in m} for _, chat in lone.values())
-    if 1 < len(lone) == len(held) and all(len(each) < 2 for each in speakers):
-        return [(around | {"seat": str(key)} | own, chat) for key, (own, chat) in lone.items()]
-    return None
+    casts = [(speakers(chat, False), speakers(chat, True)) for _, chat in lone.values()]
+    if not 1 < len(lone) == len(held) or any(len(own) > 1 for own, _ in casts):
+        return None
+    # An agent's chat may show its peers as named users. Separate runs would share one cast.
+    heard = set().union(*(users for _, users in casts))
+    if heard and (len({*casts}) < len(casts) or len(heard) > len(casts) + 1):
+        return None
+    return [
+        (around | {"seat": str(key)} | own, [m for m in chat if not {"asks", "agent"} <= {*m}])
+        for key, (own, chat) in lone.items()
+    ]
+
+
+def _as_chats(value: Any) -> Any:
+    """With a chat in place of each agent's list of replies, as in {"ann": ["A", "B"], …}."""
+    if not isinstance(value, dict):
+        return [*map(_as_chats, value)] if isinstance(value, list) else value
+    lists = [v for k, v in value.items() if isinstance(v, list) and not _NO_NAME.match(k)]
+    texts = [text for each in lists for text in each if text is not None]
+    are_texts = all(isinstance(text, str) for text in texts)
+    if 1 < len(lists) == len(value) and are_texts and re.search("[A-Za-z]", "".join(texts)):
+        return {k: [{"role": "assistant", "content": text} for text in value[k]] for k in value}
+    return {key: _as_chats(member) for key, member in value.items()}
 
 
 def _runs(value: Any, keys_are: str = "part") -> list[Run]:
     """The runs anywhere within a value. `keys_are` names the keys of an object of single runs."""
     is_list = isinstance(value, list)
-    if is_list and any(_message(member) is not None for member in value[:3]):
-        return [[({}, [_message(member) or {} for member in value])]]
+    if is_list and any(messages.message(member) is not None for member in value[:3]):
+        return [[({}, messages.chat(value))]]
     members = dict(enumerate(value, 1)) if is_list else value if isinstance(value, dict) else {}
     held = {key: runs for key in members if key not in COPIES and (runs := _runs(members[key]))}
     if not held:
         return []
     rest = {key: member for key, member in members.items() if key not in held}
     around = {} if is_list else flat(rest)
-    if is_list and len(held) == len(rest) == 1:
-        around = flat({"truth": rest.popitem()[1]})
+    if is_list and len(held) == 1 and len(rest) < 4:  # As in [chats, answer, index].
+        around = flat(dict(zip(("truth", "extra", "extra 2"), rest.values(), strict=False)))
     if run := _seated(held, around):
         return [run]
     title = "part" if rest or any(len(runs) > 1 for runs in held.values()) else keys_are
@@ -96,7 +90,7 @@ def _runs(value: Any, keys_are: str = "part") -> list[Run]:
 
 
 def holds(value: Any) -> bool:
-    return _message(value) is not None or bool(_runs(value))
+    return messages.message(value) is not None or bool(_runs(value) or _runs(_as_chats(value)))
 
 
 def _replies(saved: Iterable[Saved]) -> Iterator[tuple[Any, Any]]:
@@ -107,17 +101,20 @@ def _replies(saved: Iterable[Saved]) -> Iterator[tuple[Any, Any]]:
             prefix = f"{origin['file']}:" if origin else ""
             if isinstance(value, ValueError):
                 yield f"{prefix}{line}", value
-            elif (message := _message(value)) is not None:
+            elif (message := messages.message(value)) is not None:
                 yield from [(f"{prefix}{line}", message | origin | loose)] * ("agent" in message)
                 continue
-            for position, run in enumerate(_runs(value, "part" if line else "question"), 1):
-                task = next((m["asks"] for m in run[0][1] if "asks" in m), "")
+            keys_are = "part" if line else "question"
+            found = _runs(value, keys_are) or _runs(_as_chats(value), keys_are)
+            for position, run in enumerate(found, 1):
+                task = next((m["asks"] for m in run[0][1] if "asks" in m and "agent" not in m), "")
                 about = origin | {"task": task, "run": next(runs)}
                 for fields, chat in run:
                     shared = {key: fields[key] for key in fields if key not in ("round", "reply")}
                     shared |= about | {"chat": next(chats)}
                     for message in (message for message in chat if "agent" in message):
-                        if "seat" in fields and _folded(message["agent"]) in UNNAMED:
+                        message.pop("asks", None)
+                        if "seat" in fields and messages.speaker(message) in UNNAMED:
                             message["agent"] = fields.get("name") or fields["seat"]
                         yield f"{prefix}{line or position}", message | shared
 
@@ -125,8 +122,13 @@ def _replies(saved: Iterable[Saved]) -> Iterator[tuple[Any, Any]]:
 def as_rows(name: str, saved: Iterable[Saved], options: Options) -> pd.DataFrame:
     """A speaker's nth message is its round n. Runs on one question are paired between arms."""
     table = from_records(name, "run", _replies(saved))
+    if "asks" in table:  # With a message on each line, a prompt may carry its agent's name.
+        replying = table["agent"].isin(table.loc[table["asks"].isna(), "agent"])
+        table = table[table["asks"].isna() | ~replying].drop(columns="asks")
     if not len(table):
-        raise BsyncError(f"{name} holds no agent's message, and no array of records. {SHAPES}")
+        raise OtherShape(f"{name} holds no agent's message, and no array of records. {SHAPES}")
+    if options.agent == ("agent",) and table["agent"].nunique() < 2:
+        raise OtherShape(f"{name} names only one speaker, {listing(table['agent'][:1])}. {SHAPES}")
 
     def found(*wanted: str) -> list[str]:
         return [title for name in wanted if (title := lookup(table, name))]
@@ -142,7 +144,7 @@ def as_rows(name: str, saved: Iterable[Saved], options: Options) -> pd.DataFrame
     keys = table[["chat", *dict.fromkeys((*arm, *found(*options.rep, *options.agent)))]]
     turns = keys.apply(names).groupby(list(keys), dropna=False, observed=True)
     if turns.size().max() < 2 and "round" not in table:
-        raise BsyncError(f"No agent in {name} speaks twice, so there is one round. {SHAPES}")
+        raise OtherShape(f"No agent in {name} speaks twice, so there is one round. {SHAPES}")
     in_turn = agents.groupby(table["chat"]).nunique().max() > 1
     table["round"] = table.get("round", turns.cumcount() + 1)
     question = found("question", "task")[:1]
@@ -154,8 +156,8 @@ def as_rows(name: str, saved: Iterable[Saved], options: Options) -> pd.DataFrame
     shape = "a list of messages" if in_turn else "one chat for each agent"
     reading = (
         f"{counted(table['run'].nunique(), 'run')}{files}, each {shape}. The agents are "
-        f"{listing(agents.cat.categories)}. A speaker's nth message is its round n, and user, "
-        "system and tool messages are skipped."
+        f"{listing(agents.cat.categories)}. A speaker's nth message is its round n. Prompts, "
+        "thoughts and calls to tools are skipped."
     )
     table = table.drop(columns=["chat", "run", "seat"], errors="ignore")
     warnings = [IN_TURN] * int(in_turn)
