@@ -83,10 +83,10 @@ def fulfil(
     """Make the calls that the plan lacks, if that is allowed. It never falls back to simulation."""
     entries = [e for e in entries if not isinstance(e, Run) or is_measurable(e, archive.study)]
     recorded = needing_calls(entries, archive.study)
-    archive.reuse(recorded)
     if archive.lacking(recorded):
         writable_root()
-        if not max_new_calls:
+        archive.reuse(recorded)
+        if not max_new_calls and archive.lacking(recorded):
             raise BsyncError(_what_is_missing(archive, recorded))
     archive.collect(entries, Budget(max_new_calls, max_cost, calls_option="max_new_calls"))
     for run in runs_among(entries):
