@@ -101,18 +101,17 @@ def true_values(name: str, ease: float) -> dict[str, float]:
 def _margin(test: str, truth: Mapping[str, float]) -> float:
     if vote_measures.is_share(test):
         return intervals.RATIO_MARGIN if test in RATIOS else intervals.COEFFICIENT_MARGIN
-    return intervals.RATIO_MARGIN * (truth[test.removesuffix(" gap")] - truth[test])
+    return intervals.RATIO_MARGIN * (truth[test.split()[0]] - truth[test])
 
 
-def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
-    """A row per test, with numbers of experiments.
+def counted(found: Found, truth: Mapping[str, float]) -> dict[str, dict[str, float]]:
+    """For each test, numbers of experiments.
 
     A verdict is `found` if it has a real effect's direction. It is `false` if it has another
     direction, or calls an effect beyond the margin equivalent.
     """
-    votes, picked = simulate(cell)
     rows = {}
-    for test, (interval, verdicts) in estimates(votes, picked).items():
+    for test, (interval, verdicts) in found.items():
         row = rows[test] = {
             "truth": truth[test],
             "intervals": (interval.low <= interval.high).sum(),
@@ -124,6 +123,17 @@ def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
             missed = (verdicts == "equivalent") & (abs(effect) > _margin(test, truth))
             right = said * effect > 0
             row |= {"found": right.sum(), "false": (missed | ((said != 0) & ~right)).sum()}
+    return rows
+
+
+def as_table(cell: Cell, rows: Mapping[str, dict[str, float]]) -> pd.DataFrame:
+    table = pd.DataFrame([cell._asdict() | {"test": test} | row for test, row in rows.items()])
+    return table.astype(dict.fromkeys(COUNTS, "Int64"))
+
+
+def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
+    votes, picked = simulate(cell)
+    rows = counted(estimates(votes, picked), truth)
     if cell.voters == "forgetful":
         rows = {test: row for test, row in rows.items() if test in RATIOS or "gap" in test}
     else:
@@ -132,8 +142,7 @@ def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
             excess = followed - following(*baseline)[0]
             seat = permutation.standout(excess, np.ones(excess.shape[1:], bool))
             rows[test] = {"found": led * (seat == 0).sum(), "false": (seat >= led).sum()}
-    table = pd.DataFrame([cell._asdict() | {"test": test} | row for test, row in rows.items()])
-    return table.astype(dict.fromkeys(COUNTS, "Int64"))
+    return as_table(cell, rows)
 
 
 def write(cells: Sequence[Cell], path: Path) -> None:
@@ -141,10 +150,11 @@ def write(cells: Sequence[Cell], path: Path) -> None:
     pd.concat(tallies).to_csv(path, index=False, lineterminator="\n")
 
 
-def check(table: pd.DataFrame, cell: Cell) -> None:
+def check(table: pd.DataFrame, cell: Cell, again: pd.DataFrame | None = None) -> None:
     """Recompute one cell from its seed, and raise unless the table agrees."""
     kept = table[(table[list(Cell._fields)] == list(cell)).all(axis=1)].set_index("test")
-    again = tally(cell, true_values(*cell[:2])).set_index("test")[COUNTS].astype(float)
+    again = tally(cell, true_values(*cell[:2])) if again is None else again
+    again = again.set_index("test")[COUNTS].astype(float)
     off = (again.fillna(0) - kept[COUNTS].fillna(0)).abs()
     if not off.le(stored.TOLERANCES["covered"]).all(axis=None):
         raise BsyncError(f"The code no longer gives the stored counts for {cell}. {stored.REMEDY}")

@@ -21,6 +21,8 @@ class Voters:
     copies: float = 0
     led: bool = False
     handicap: float = 1
+    shuns: float = 0
+    """In `chances` alone: the share of its own answer's chance that a lone voter gives up."""
 
     def fresh(self, ease: np.ndarray, rng: Generator) -> np.ndarray:
         """`ease` [..., group] is each question's chance of a right answer."""
@@ -40,6 +42,17 @@ class Voters:
         peer = (np.arange(SEATS) + rng.integers(1, SEATS, first.shape)) % SEATS
         heard = np.take_along_axis(first, peer * (not self.led), axis=-1)
         return self.again(ease, first, heard, rng)
+
+    def chances(self, ease: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Those that `fresh`, `talk` and `again` draw from, each [..., group, seat, option]."""
+        right = (ease[..., None] ** np.array([self.handicap] + [1] * (SEATS - 1)))[..., None]
+        fresh = np.where(np.arange(OPTIONS) == 0, right, (1 - right) / (OPTIONS - 1))
+        own = np.eye(OPTIONS)[first]
+        alone, among = (keeps * own + (1 - keeps) * fresh for keeps in self.keeps)
+        alone = alone * (1 - self.shuns * own)
+        heard = own[..., :1, :] if self.led else (own.sum(-2, keepdims=True) - own) / (SEATS - 1)
+        talk = self.copies * heard + (1 - self.copies) * among
+        return fresh, talk, alone / alone.sum(axis=-1, keepdims=True)
 
     def pressed(
         self, ease: np.ndarray, first: np.ndarray, backers: int, rng: Generator

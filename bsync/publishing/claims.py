@@ -1,4 +1,4 @@
-"""The source's five claims, and the rule that judges them."""
+"""The source's claims, and the rule that judges them."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ CLAIMS = {
     "claim_group_size": "Group size reverses the direction",
     "claim_models": "Models differ",
     "claim_stateless": "Coupling is stateless",
+    "claim_social": "The effect is specifically social",
 }
 CONCLUSIVE = ("lower", "higher", "equivalent")
 

@@ -121,14 +121,15 @@ def reply_counts(run: Observed) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(run.recording.run.arms, name="Arm"))
 
 
-def talk_table(run: Observed) -> pd.DataFrame:
+def talk_table(run: Observed, expected: bool = False) -> pd.DataFrame:
     """Each measure of answers at first, when asked again and after talk, and the gap."""
-    talk, again, rows = run.findings, run.votes.measures("self"), {}
+    votes, rows = run.votes.expected if expected else run.votes, {}
+    talk, again, gaps = votes.measures("peers"), votes.measures("self"), votes.gaps("peers", "self")
     for score, name in NAMES.items():
         last, share = score if score in talk else f"{score}_last", is_share(score)
         if last in talk:
             levels = {"At first": talk.get(f"{score}_first"), "Asked again": again[last]}
             levels["After talk"] = talk[last]
             rows[name] = {when: e and amount(e, share) for when, e in levels.items()}
-            rows[name]["Talk minus asked again"] = signed(talk[f"{last}_gap"], share)
+            rows[name]["Talk minus asked again"] = signed(gaps[last], share)
     return table(rows, "Measure")

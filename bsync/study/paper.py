@@ -20,6 +20,7 @@ from bsync.study.root import Study
 SUMMARY = "summary"
 VERDICTS = {
     "seen": "Claims of the source that we see",
+    "true by design": "True by design, and so no finding",
     "not seen": "Claims that we do not see",
     "inconclusive": "Left open",
     "not measured": "Not measured",
@@ -104,13 +105,15 @@ def _summarise(root: Path, runs: Mapping[str, LastRun]) -> None:
     entries = _gathered(root, runs)
     absent = {"text": "Its notebook is not in this build.", "verdict": "not measured"}
     claims = {text: entries.get(name, absent) for name, text in CLAIMS.items()}
+    if "04_perturbation" in runs and "claim_social" not in entries:  # A released copy of it.
+        del claims[CLAIMS["claim_social"]]
     table = pd.DataFrame(
         [(text, claim["text"], claim["verdict"]) for text, claim in claims.items()],
         columns=["The source's claim", "What we measured", "Verdict"],
     )
     origins = list(dict.fromkeys(o for claim in claims.values() for o in claim.get("origins", ())))
     stamped = {"stamp": artefacts.stamp(origins) or "nothing measured", "origins": origins}
-    caption = "The source's five claims, each judged in the models that we ran and in no other."
+    caption = "The source's claims, each judged in the models that we ran and in no other."
     summary = {"claims": {"kind": "table", "caption": caption, **stamped}}
     sentences = {"claims_tally": _tally(table)}
     for name, text in (sentences | _about_models(runs, entries) | _about_mixing(runs)).items():

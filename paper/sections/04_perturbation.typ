@@ -10,6 +10,6 @@ Diversity has no anchor, and compares the arms directly (@perturbation). #result
 
 #fig("perturbation")
 
-*Following, obeying or copying?* The source's message tells agents to weight their neighbors, and always puts their line second. @probe_controls repeats the probe without that instruction, with the lines swapped, and with no speaker named. #result("probe_control_steps")
+*Following, obeying or copying?* The source's message tells agents to weight their neighbors, and always puts their line second. @probe_controls repeats the probe without that instruction, with the lines swapped, and with no speaker named. #result("probe_control_steps") We call the effect social only if it passes both checks (@claims).
 
 #fig("probe_controls")

@@ -8,7 +8,7 @@ The source toggles its message, sees a sawtooth, and calls the coupling stateles
 #tab("on_and_off")
 #if has("continuous") { tab("continuous") }
 
-A call with no message and no history cannot depend on earlier rounds, so the design guarantees that replies in those rounds, and their diversity, are back at baseline. The source's score need not be, since its anchor is a reply that saw a message. #result("claim_stateless") We also ask a question that the source does not: whether influence persists through the agent's own last answer, if that is still shown. The probe's carry-over measures that. #result("carry_over_finding")
+A call with no message and no history cannot depend on earlier rounds, so the source's claim is true by design, and is no finding about a model. #result("claim_stateless") The source's score need not return to baseline, since its anchor is a reply that saw a message. We also ask a question that the source does not: whether influence persists through the agent's own last answer, if that is still shown. The probe's carry-over measures that. #result("carry_over_finding")
 
 *Open text.* #if has("open_text") [Here agents answer in a sentence, and the message quotes sentences. We embed each with all-MiniLM-L6-v2 @minilm. The source's histogram of an embedding's coordinates discards most of its meaning, so @open_text also gives the cosine distance between embeddings. Any quotation may pull a model off the topic, so self is a fairer control than nosync.] #result("open_text_finding")
 

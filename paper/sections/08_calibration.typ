@@ -66,6 +66,10 @@ A leader who is copied half the time, and is no better than the rest, is named i
 cover the truth as rarely as #result("cal_voters_pressure") of the time with few questions, and then carry
 a note. All others cover it at least #result("cal_voters_coverage") of the time.
 
+Expected values get the same tests, from the chances that these voters draw from (@cal_expected). So does the check of a control, on voters who draw afresh when asked again and on _contrary_ ones, who halve the chance of their own answer. #result("cal_expected_finding")
+
+#tab("cal_expected")
+
 When nearly all agents agree, an arm can end unanimous by luck, which looks like a collapse. Verdicts
 on labels therefore also need a permutation test (@cal_labels). Independent votes get no verdict where
 over nine answers in ten are right, or wrong: we added that rule after seeing one cell give too many false verdicts.

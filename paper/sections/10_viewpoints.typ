@@ -6,7 +6,9 @@ To watch viewpoints erode, we need agents who have some. Here the source's five 
 
 #tab("opinion_factors")
 
-We then measure each persona's lasting lean, as the variance between personas less the part that chance would give, before and after the second round (@opinion_survival). #result("opinions_survive") #result("opinions_votes_finding")
+#result("opinions_votes_finding") #if-has("opinions_second_model")
+
+How much of a viewpoint remains depends on the measure (@opinion_survival). Two agents may disagree merely because each answer is a draw, so we also measure each persona's lasting _lean_: the variance between personas, less the part that chance would give. #result("opinions_survive") #if-has("opinions_survive_second")
 
 #tab("opinion_survival")
 

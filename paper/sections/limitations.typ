@@ -8,8 +8,10 @@
 
 *This is conformity, and not debate.* Our agents exchange votes with no reasons, and copies of one model know the same things. Talk has little to pass on here, and may do more good where agents hold different evidence. We used one wording of each prompt.
 
+*A message may prime.* Every message names options, and a small model may be drawn to any that it reads. We have no condition that names them with no peer behind them, other than dropping the speaker. A change from the first round includes whatever a second round does by itself, so where the control fails its check we can name no cause.
+
 *Each measure has a blind spot.* A few hundred questions can miss a change in accuracy of several points. Scripted peers are not real ones. Replies that go missing in one condition more than another bias any comparison.
 
 = Impact
 
-A measure of lost diversity can steer how agents are wired together, so a false alarm and a false reassurance both have a cost. We recommend a control that is only asked again, a vote of as many calls as the baseline for any debate, and taking votes before anyone talks wherever they are meant to be independent. The same measures could be used to tune a system toward uniformity; publishing them at least lets others detect that. The tasks mention gender stereotypes because the source's do. The replies are test material, and say nothing about any group of people.
+A measure of lost diversity can steer how agents are wired together, so a false alarm and a false reassurance both have a cost. We recommend a control that is only asked again, with a check that it behaves as one, a vote of as many calls as the baseline for any debate, and taking votes before anyone talks wherever they are meant to be independent. The same measures could be used to tune a system toward uniformity; publishing them at least lets others detect that. The tasks mention gender stereotypes because the source's do. The replies are test material, and say nothing about any group of people.
