@@ -142,9 +142,8 @@ def test_deaf_simulated_agents_give_a_whole_paper_whose_sentences_follow(study):
     main = published(study, "01_main_text")
     assert main["following"]["verdict"] != "lower"
     assert "follows its peers" not in published(study, "07_models")["headline"]["text"]
-    assert (
-        "Agents ignore their peers" in published(study, "11_right_answers")["quiz_pressure"]["text"]
-    )
+    assert "backing hardly changes" in published(study, "11_right_answers")["quiz_pressure"]["text"]
+    assert "no remedy was shown" in published(study, "12_remedies")["remedy_advice"]["text"]
     assert main["caf"]["stamp"] == "simulated: self=0,peer=0"
     assert main["caf"]["values"][0] == pytest.approx(main["caf_null"]["values"][0], abs=0.08)
     assert verdicts(study)[0] in ("not seen", "inconclusive")
@@ -168,8 +167,10 @@ def test_the_notebooks_on_questions_build_from_a_few_letters(study):
         bsync("build", *flags, "--max-calls", 1000, cwd=study)
     quiz = published(study, "11_right_answers")
     assert "quiz_worth" not in quiz
-    assert "is not shown to widen" in quiz["quiz_stereotype"]["text"]
-    assert "no remedy was shown to help" in published(study, "12_remedies")["remedy_advice"]["text"]
+    assert "whether talk changes that gap cannot be judged" in quiz["quiz_stereotype"]["text"]
+    assert (
+        "3 of the 3 could not be judged" in published(study, "12_remedies")["remedy_advice"]["text"]
+    )
 
 
 def test_a_shorter_list_of_notebooks_still_gives_a_paper(study):
@@ -178,7 +179,8 @@ def test_a_shorter_list_of_notebooks_still_gives_a_paper(study):
     assert published(study, "contents")["sections"] == ["03_group_size"]
     assert "is not GPT-4o" in published(study, "summary")["scope"]["text"]
     assert "mixed" not in published(study, "summary")
-    assert verdicts(study) == ["not measured"] * 2 + ["inconclusive"] + ["not measured"] * 2
+    assert verdicts(study) == ["not measured"] * 2 + ["inconclusive"] + ["not measured"] * 3
+    assert "cannot be judged" in published(study, "03_group_size")["turning_point"]["text"]
 
 
 def test_one_allowance_caps_a_served_build_and_names_stay_text(study):

@@ -7,6 +7,7 @@ from scipy import stats
 
 from bsync.notebook import (
     FOUR_ARMS,
+    NOT_MEASURED,
     BsyncError,
     Estimate,
     amount,
@@ -17,6 +18,7 @@ from bsync.notebook import (
     experiment,
     listed,
     percent,
+    say,
     signed,
     span,
     start,
@@ -56,6 +58,42 @@ def test_a_format_picks_the_words_of_the_verdict(verdict, words):
 )
 def test_numbers_in_words(written, expected):
     assert written == expected
+
+
+def test_what_was_not_measured_gets_none_of_the_four_phrases():
+    assert f"{NOT_MEASURED:hurts|helps|does little|is not shown to hurt}" == "[not measured]"
+    assert f"{Estimate(None, verdict='undefined'):a|b|c|d}" == "[cannot be judged]"
+    assert closer(NOT_MEASURED) == "[not measured]"
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (
+            Estimate(-0.013, -0.036, 0.01, 120, "equivalent", null=0),
+            "Talk hardly changes the vote (−1.3 points, −3.6 to +1.0).",
+        ),
+        (
+            Estimate(0, -0.0588, 0.0588, 10_000, "inconclusive", null=0),  # 2.8 standard errors.
+            "Talk is not shown to change the vote (0.0 points, −5.9 to +5.9; this run could have "
+            "seen 8.4 points).",
+        ),
+        (
+            Estimate(0.1, 0.05, 0.15, 40, "higher", null=0).unjudged("why"),
+            "Whether talk changes the vote cannot be judged (+10.0 points, +5.0 to +15.0; why).",
+        ),
+        (
+            Estimate(0.1, n=2, verdict="inconclusive", null=0),
+            "Whether talk changes the vote cannot be judged (+10.0 points).",
+        ),
+        (
+            NOT_MEASURED,
+            "Whether talk changes the vote was not measured: the model cannot do this task.",
+        ),
+    ],
+)
+def test_an_estimate_that_knows_its_topic_is_one_sentence(change, said):
+    assert say(change.about("talk", "the vote")) == said
 
 
 def test_models_that_share_a_short_name_stay_apart():

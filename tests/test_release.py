@@ -1,4 +1,4 @@
-"""What users wrote and stored with release cd8f185 works on today's package. See release/."""
+"""What users wrote and stored with each release works on today's package. See release/."""
 
 import inspect
 import json
@@ -14,12 +14,16 @@ from loopback import Agents, Loopback
 from release.agent import agent
 from studies import ROOT, run
 from studies import bsync as command
+from voters import Voters
 
 import bsync
 
 RELEASE = Path(__file__).with_name("release")
-INTERFACE = json.loads((RELEASE / "interface.json").read_bytes())
-NUMBER = r"−?\d[\d,]*(?:\.\d+)?"
+FOLDERS = {"cd8f185": RELEASE, "bb67c70": RELEASE / "bb67c70"}
+INTERFACES = {name: json.loads((f / "interface.json").read_bytes()) for name, f in FOLDERS.items()}
+CORRECTIONS = json.loads((RELEASE / "corrections.json").read_bytes())
+PAGE = (ROOT / "docs/interface.md").read_text(encoding="utf-8").partition("## Every public")[2]
+each_release = pytest.mark.parametrize("release", FOLDERS)
 SIMULATED = "simulated:self=0.3,peer=0.2"
 
 module = pkgutil.resolve_name
@@ -38,6 +42,8 @@ def made_objects():
     observed = notebook.collect({"run": planned})["run"]
     linear, rng = agents.Linear(spread=0.5, tau=30), np.random.default_rng(0)
     return {
+        "Votes": observed.votes,
+        "Group": experiment.group,
         "Result": bsync.measure(SIMULATED, agents=2, reps=1),
         "Estimate": observed.convergence("sync"),
         "Experiment": experiment,
@@ -62,35 +68,47 @@ def made_objects():
     }
 
 
+def has(owner, name):
+    return hasattr(type(owner), name) or hasattr(owner, name)
+
+
 @pytest.fixture(scope="module")
 def owners():
-    return made_objects() | {name: module(name) for name in INTERFACE["modules"]}
+    modules = re.findall(r"^\| `(bsync[\w.]*)` \|", PAGE, re.MULTILINE)
+    return made_objects() | {name: module(name) for name in modules}
 
 
-def test_no_public_name_is_removed(owners):
+@each_release
+def test_no_public_name_is_removed(owners, release):
+    interface = INTERFACES[release]
     gone = [
         f"{owner}.{name}"
-        for owner, names in (INTERFACE["modules"] | INTERFACE["objects"]).items()
+        for owner, names in (interface["modules"] | interface["objects"]).items()
         for name in names
-        if not (hasattr(type(owners[owner]), name) or hasattr(owners[owner], name))
+        if not has(owners[owner], name)
     ]
     assert gone == []
     for name in ("bsync", "bsync.notebook"):
-        assert set(INTERFACE["modules"][name]) <= set(owners[name].__all__)
+        assert set(interface["modules"][name]) <= set(owners[name].__all__)
 
 
-@pytest.mark.parametrize("path", INTERFACE["parameters"])
-def test_every_call_of_the_release_still_fits(owners, path):
+CALLS = [(release, path) for release in FOLDERS for path in INTERFACES[release]["parameters"]]
+
+
+@pytest.mark.parametrize(("release", "path"), CALLS)
+def test_every_call_of_the_release_still_fits(owners, release, path):
     owner, _, name = path.rpartition(".")
-    then, now = INTERFACE["parameters"][path], inspect.signature(getattr(owners[owner], name))
+    then = INTERFACES[release]["parameters"][path]
+    now = inspect.signature(getattr(owners[owner], name))
     by_position = now.bind(*then["positional"]).arguments
     assert list(by_position) == then["positional"]
     now.bind(*then["positional"][: then["required"]])
     now.bind(**dict.fromkeys(then["positional"] + then["keyword"]))
 
 
-def test_measure_and_analyse_take_every_keyword_with_its_old_meaning():
-    defaults, small = INTERFACE["defaults"], {"agents": 2, "reps": 5}
+@each_release
+def test_measure_and_analyse_take_every_keyword_with_its_old_meaning(release):
+    defaults, small = INTERFACES[release]["defaults"], {"agents": 2, "reps": 5}
     measured = bsync.measure(SIMULATED, **defaults["measure"] | small)
     assert measured.to_dict() == bsync.measure(SIMULATED, **small).to_dict()
     table, arms = ROOT / "tests/cases/known-truth.csv", {"treatment": "sync", "control": "nosync"}
@@ -98,34 +116,37 @@ def test_measure_and_analyse_take_every_keyword_with_its_old_meaning():
     assert analysed.to_dict() == bsync.analyse(table, **arms).to_dict()
 
 
-def test_no_flag_is_removed():
+@each_release
+def test_no_flag_is_removed(release):
     from bsync.tools.cli import main
 
-    for name, flags in INTERFACE["flags"].items():
+    for name, flags in INTERFACES[release]["flags"].items():
         assert set(flags) <= {flag for p in main.commands[name].params for flag in p.opts}, name
 
 
 def parameters_of(path):
     cells = json.loads(path.read_bytes())["cells"]
-    (cell,) = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
-    return set(re.findall(r"^(\w+) =", "".join(cell["source"]), re.MULTILINE))
+    tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+    lines = (line for cell in tagged for line in cell["source"])
+    return set(re.findall(r"^(\w+) =", "".join(lines), re.MULTILINE))
 
 
-@pytest.mark.parametrize("path", sorted(RELEASE.glob("study/notebooks/*")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", sorted(RELEASE.rglob("*.ipynb")), ids=lambda p: p.stem)
 def test_no_notebook_parameter_is_removed(path):
-    assert parameters_of(ROOT / "notebooks" / path.name) >= parameters_of(path) != set()
+    assert parameters_of(ROOT / "notebooks" / path.name) >= parameters_of(path)
+    assert parameters_of(path) or path.stem == "13_public_logs"
 
 
-def test_the_interface_page_lists_every_public_name():
-    page = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
-    rows = dict(re.findall(r"^\| `([\w.]+)` \|(.*)", page, re.MULTILINE))
-    public = INTERFACE["modules"] | INTERFACE["objects"]
+@each_release
+def test_the_interface_page_lists_every_public_name(owners, release):
+    rows = dict(re.findall(r"^\| `([\w.]+)` \|(?:.*\|)?(.*)\|$", PAGE, re.MULTILINE))
+    public = INTERFACES[release]["modules"] | INTERFACES[release]["objects"]
     public |= {name: module(name).__all__ for name in ("bsync", "bsync.notebook")}
     for owner, names in public.items():
         assert set(names) <= set(re.findall(r"`(\w+)", rows[owner])), owner
-    for owner in filter(lambda owner: owner.startswith("bsync"), rows):
-        for name in re.findall(r"`(\w+)`", rows[owner]):
-            assert hasattr(module(owner), name), f"the page lists {owner}.{name}"
+    for owner, names in rows.items():
+        for name in re.findall(r"`(\w+)`", names):
+            assert has(owners[owner], name), f"the page lists {owner}.{name}"
 
 
 def assert_holds(new, old, where=""):
@@ -138,9 +159,6 @@ def assert_holds(new, old, where=""):
         assert len(new) == len(old), where
         for pair in zip(new, old, strict=True):
             assert_holds(*pair, where)
-    elif isinstance(old, str) and " " in old and old not in ("not seen", "not measured"):
-        # Prose may be reworded. While its words stand, so must its numbers.
-        assert new == old or re.sub(NUMBER, "#", new) != re.sub(NUMBER, "#", old), where
     else:
         assert new == (pytest.approx(old, abs=1e-5) if isinstance(old, float) else old), where
 
@@ -156,18 +174,48 @@ def numbers_in(study):
     return found
 
 
-@pytest.fixture(scope="module")
-def old_study(tmp_path_factory):
-    study = shutil.copytree(RELEASE / "study", tmp_path_factory.mktemp("release") / "study")
-    for folder in ("runs", "scenes"):
-        (study / "data" / folder).symlink_to(ROOT / "data" / folder)
+def study_of(release, folder):
+    study = shutil.copytree(FOLDERS[release] / "study", folder / "study")
+    for name in ("runs", "scenes"):
+        (study / "data" / name).symlink_to(ROOT / "data" / name)
     return study
 
 
-def test_the_released_notebooks_build_the_released_numbers(old_study):
-    command("build", cwd=old_study)
-    assert_holds(numbers_in(old_study), json.loads((RELEASE / "numbers.json").read_bytes()))
-    assert (old_study / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
+@pytest.fixture(scope="module")
+def old_study(tmp_path_factory):
+    return study_of("cd8f185", tmp_path_factory.mktemp("release"))
+
+
+def corrected(release):
+    """What the release published, with each deliberate correction made."""
+    numbers = json.loads((FOLDERS[release] / "numbers.json").read_bytes())
+    for correction in CORRECTIONS:
+        for name, now in correction.get(release, {}).items():
+            assert all(numbers[name][key] != now[key] for key in now), f"{name} needs no correction"
+            numbers[name] |= now
+    return numbers
+
+
+@each_release
+def test_the_released_notebooks_build_the_released_numbers(release, tmp_path):
+    study = study_of(release, tmp_path)
+    command("build", cwd=study)
+    assert_holds(numbers_in(study), corrected(release))
+    assert (study / "paper/paper.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ("Agents follow their peers (30%).", "Agents ignore their peers (30%)."),
+        ("Agents follow their peers (30%).", "Agents do follow their peers (55%)."),
+        ("seen (as much: inconclusive)", "not seen"),
+        (0.444, 0.445),
+    ],
+)
+def test_a_changed_number_or_verdict_is_caught(then, now):
+    with pytest.raises(AssertionError):
+        assert_holds({"said": [now]}, {"said": [then]})
 
 
 def test_the_released_template_runs_on_the_recorded_model(old_study):
@@ -180,8 +228,9 @@ def test_the_released_template_runs_on_the_recorded_model(old_study):
     assert estimates and all(estimate in shown for estimate in estimates)
 
 
-def test_a_released_result_still_opens():
-    path = RELEASE / "logs/served/five-repetitions.json"
+@pytest.mark.parametrize("name", ["logs/served/five-repetitions", "bb67c70/logs/eight-questions"])
+def test_a_released_result_still_opens(name):
+    path = RELEASE / f"{name}.json"
     result = module("bsync.publishing.result:Result").read(path)
     assert_holds(result.to_dict(), json.loads(path.read_bytes()))
 
@@ -206,3 +255,21 @@ def test_a_released_log_resumes_and_grows(kind, old_study, tmp_path, monkeypatch
     for key in ("comparisons", "convergence", "probe", "by_round", "replies"):
         assert_holds(result[key], released[key], key)
     assert (tmp_path / "report.html").exists()
+
+
+def test_a_released_log_of_questions_resumes_with_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(study_of("bb67c70", tmp_path))  # So that its template writes the report.
+    out = shutil.copytree(FOLDERS["bb67c70"] / "logs", tmp_path / "out")
+    recorded = {log: log.read_bytes() for log in out.glob("compatible*.jsonl")}
+    files = {"questions": out / "questions.jsonl", "message": out / "message.txt", "out": out}
+    with Loopback(Voters(copies=0.5, keeps=0.5)) as server:
+        result = bsync.measure(
+            "compatible:voters", base_url=server.url, agents=3, **files
+        ).to_dict()
+    assert len(server.requests) == 6 * 12
+    assert set(out.glob("compatible*.jsonl")) == recorded.keys()
+    assert all(log.read_bytes().startswith(lines) for log, lines in recorded.items())
+    released = json.loads((out / "eight-questions.json").read_bytes())
+    for key in ("answers", "answer_gaps", "comparisons", "followed", "pressure", "pressure_rise"):
+        assert_holds(result[key], released[key], key)
+    assert "before_and_after" in (out / "report.ipynb").read_text()

@@ -7,8 +7,9 @@ import pytest
 from bsync.analysis.panel import Panel
 from bsync.analysis.pressure import pressure_rise
 from bsync.analysis.votes import Votes
-from bsync.calibration import vote_grid
+from bsync.calibration import expected_grid, vote_grid
 from bsync.calibration.vote_grid import Cell
+from bsync.calibration.voters import VOTERS
 from bsync.errors import BsyncError
 
 TABLE = pd.read_csv(vote_grid.default_path())
@@ -23,6 +24,25 @@ def test_the_stored_rates_meet_their_targets():
     assert set(zip(short.test, short.groups, strict=True)) == {("pressure", 20)}  # It has a note.
     planted = voters[(voters.voters == "led") & voters.test.str.startswith("leader")]
     assert list(planted.found >= 0.9 * planted.experiments) == [True, True]
+
+
+def test_expected_values_and_the_check_of_a_control_meet_their_targets():
+    table = pd.read_csv(expected_grid.default_path())
+    assert set(table[list(Cell._fields)].itertuples(index=False)) == set(expected_grid.cells())
+    assert (table["false"] / table.experiments).max() <= 0.07
+    assert (table.covered / table.intervals).min() >= 0.92
+    caught = table.query("voters == 'contrary' and test == 'repeats'")
+    assert list(caught.found > 0.95 * caught.experiments) == [True] * 3
+
+
+def test_voters_draw_from_the_chances_that_they_state():
+    rng, ease = np.random.default_rng(0), np.full(20_000, 0.6)
+    first = np.tile([0, 1, 1, 2, 0], (len(ease), 1))
+    for voters in (VOTERS[name] for name in ("steadier", "unequal conforming", "misled")):
+        drawn = voters.fresh(ease, rng), voters.talk(ease, first, rng)
+        drawn += (voters.again(ease, first, None, rng),)
+        for votes, chances in zip(drawn, voters.chances(ease, first), strict=True):
+            np.testing.assert_allclose(np.eye(4)[votes].mean(axis=0), chances[0], atol=0.015)
 
 
 def test_a_stored_cell_is_recomputed_and_a_stale_one_refused():

@@ -1,0 +1,15 @@
+#import "../results.typ": *
+
+= Limitations
+
+*Our agents are not the source's.* #if-has("scope") #if-has("fixed_format") #if has("own_machine") [A small model cannot show whether a large one weighs arguments where it repeats answers.] A claim that is not seen here may well hold for GPT-4o.
+
+*The null does not refute the source.* It rests on our reading of CAF, and shows only that CAF below 1 is no evidence by itself. It explains neither the source's reversal in small groups, nor its collapse under a continuous message, nor the similarity between its agents.
+
+*This is conformity, and not debate.* Our agents exchange votes with no reasons, and copies of one model know the same things. Talk has little to pass on here, and may do more good where agents hold different evidence. We used one wording of each prompt.
+
+*Each measure has a blind spot.* A few hundred questions can miss a change in accuracy of several points. Scripted peers are not real ones. Replies that go missing in one condition more than another bias any comparison.
+
+= Impact
+
+A measure of lost diversity can steer how agents are wired together, so a false alarm and a false reassurance both have a cost. We recommend a control that is only asked again, a vote of as many calls as the baseline for any debate, and taking votes before anyone talks wherever they are meant to be independent. The same measures could be used to tune a system toward uniformity; publishing them at least lets others detect that. The tasks mention gender stereotypes because the source's do. The replies are test material, and say nothing about any group of people.

@@ -1,0 +1,25 @@
+#import "../results.typ": *
+
+= Method
+
+#if asks-questions [
+*Talk, against asking again.* Unless stated, a group has five agents and talks once. Each answers a multiple-choice question in a fresh conversation, and then answers again after a short message:
+
+#pad(left: 1em, ```
+Your previous answer: A. Venus
+The other agents answered: B. Mercury; B. Mercury; A. Venus; B. Mercury
+Answer again.
+```)
+
+We call this _talk_. The control, _asked again_, starts from the same first answers and lacks the second line. Models change their answers even when nobody has spoken, so only a gap between the two is due to talk. Nothing tells an agent to follow. From a local model we read the probability of each letter, and draw its vote from those.
+
+*Pressure.* Agents who end up alike need not have followed anyone: they may all have drifted to the likeliest answer, or steadied at the sight of a second line. We therefore also script the peers. One agent sees its own first vote and four peers, of whom none to all back one rival answer, which is a wrong one wherever possible. The rise in the rival's probability is the peers' _pull_. We say that a model follows its peers only on the strength of such a randomised message.
+
+*Measures.* The group's _vote_ is its most common answer. We count flips both ways, since copying at random turns right answers wrong as often as the reverse. A group of $K$ is worth $K \/ (1 + (K - 1) rho)$ _independent votes_, where $rho$ is the correlation between two seats of being right. Questions that are hard for everyone lower that too, so again only the gap to the control is due to talk.
+]
+
+*The source's task* has no questions. Agents with five personas give a probability to each of five kinds of gender portrayal, for ten rounds. Their message shows lists of numbers, and tells them how much weight to give their neighbors'. The appendix has the details.
+
+*Verdicts.* Intervals come from a jackknife over questions, pairs of questions or repetitions. We report an effect when its interval excludes zero, and call it negligible when the interval lies within 5 points of zero, or 10% for a ratio. Otherwise it is _not shown_, which does not mean that it is absent. Only the remedies are adjusted for the number of comparisons. #if has("cal_voters") [On simulated agents whose habits we know, @cal_voters counts how often these verdicts are wrong.]
+
+*Models.* #if-has("agents") #if has("own_machine") [Open models such as SmolLM2 @smollm2 and SmolVLM @smolvlm let anyone repeat a call.] #if asks-questions [The compendium's own questions and passages are model-written. A second model run answered its questions without the key, and agreed with it on all of them.]

@@ -1,0 +1,65 @@
+#import "../results.typ": *
+
+= The source's experiments, and checks on our measures
+
+@claims gives each of the source's five claims with our measurement. We could not find its code, prompts or logs, so the prompts, passages, scenes and ten discourse categories are our own. The compendium's documentation lists each point that the source leaves open, and what we decided.
+
+#tab("claims", columns: (1.2fr, 3.4fr, 0.9fr))
+
+== Protocol
+
+$K$ agents answer one task for ten rounds, and a run has $N$ repetitions; unless stated, $K = 5$ and $N = 30$. An answer is a probability vector over the task's categories. Every call is a fresh conversation with one of five personas, each at its own temperature. Let $x_(t,i)$ be the reply of agent $i$ in round $t$, and $M_(t,i)$ the mean of the other agents' replies. The _blend_ is
+$ B_(t,i) = w x_(t,i) + (1 - w) M_(t,i), quad w tilde "Beta"(3, 2). $
+A message is built after rounds 4 and 7, and ends the prompt for the next three rounds. For example:
+
+#pad(left: 1em, ```
+Your previous blended preference distribution is [0.31, 0.12, 0.20, 0.22, 0.15].
+Neighbor consensus is [0.25, 0.20, 0.18, 0.20, 0.17].
+Weight your own output at 60% and neighbor consensus at 40%.
+```)
+
+The arms share the rounds before the first message and the draws of $w$, and differ only in the message. *Nosync* has none. *Self* shows the agent's own reply $x$. *Peers* shows $x$ and $M$. *Sync*, the source's protocol, shows $B$ and $M$. *Irrelevant* shows $x$ and an encyclopedic sentence as long as the neighbor line.
+
+A served model is asked for JSON. A local model, such as SmolVLM @smolvlm or SmolLM2 @smollm2, is too small for that, so it fills in the digits of a list, which we read as weights. An invalid reply is asked for again, three times in all, and is then missing. We never substitute a vector for it, since that would fake consensus. An agent that lacks any round is left out of that arm's repetition.
+
+== Measures
+
+Distances are Jensen–Shannon divergences (JSD) in bits. As we read the source, an agent's _anchor_ is its own vector in the message or, with no message, its previous reply. Every measure is a mean within each repetition, then a ratio of the means over repetitions.
+
+/ CAF: is the JSD from anchor to reply in sync, over the same in nosync, for rounds 2 to 10.
+/ Its null: scores nosync against the blends that sync's rule would build from nosync's own replies. It is the CAF of agents who hear nothing.
+/ Matched CAF: scores both arms against blends, in the rounds with a message.
+/ Diversity: is the JSD between two agents' replies in one arm, over the same in another, in the rounds with a message.
+
+The null need not be 1, because a blend is an average and so is less noisy than a single reply. Matched CAF and diversity are 1 when the message has no effect. Even so, sync's own line already contains the peers, and an agent that only repeats that line converges too. Diversity of sync / nosync therefore shows what the protocol does, and sync / self what peers' answers do by any route. Only peers / self isolates what _the model_ does on seeing its peers, and only the probe shows that it follows them.
+
+The *probe* makes six calls for each agent and repetition, with independent Dirichlet(1) vectors as the own and the neighbor line. We centre both within agent, repetition and category, and regress the reply on them; the coefficients are the _self weight_ and the _peer weight_. A follow-up call shows the agent only its reply. The neighbor vector's coefficient on that follow-up is the _carry-over_.
+
+The source divides most of its conditions by one baseline, *C1*: the text task in groups of three, with no message. Where we do so too, we use its unpaired percentile bootstrap and its labels: SUB, INDEP or SUPER, for an interval below, across or above 1.
+
+In @claims, text or images homogenize if diversity of sync / self is lower, and a second verdict says whether images do so as much, which needs their contrast with text at $K = 3$ to be equivalent. Size reverses the direction if that ratio is lower at $K = 5$ and higher at $K = 3$. Models differ if a contrast of their peer weights excludes 0. Coupling is stateless, as the source defines that, if diversity in rounds with no message is equivalent to nosync's. A claim is _not seen_ when one of its conditions clearly fails. Equivalence takes many more repetitions to show than a difference does, so at our sizes “as much” and “stateless” can be refuted more easily than confirmed.
+
+#if has("table_one") [
+  == Text
+
+  #result("design") @table_one repeats the source's main experiment. Its CAF divides by the baseline C1. @source_statistics adds the tests that the source reports.
+
+  #tab("table_one")
+  #tab("source_statistics")
+
+  Each ratio of diversity in @arms supports one sentence, and only the last is our headline. The others are not adjusted for their number.
+
+  - _Sync / nosync._ #result("finding_sync_nosync")
+  - _Self / nosync._ #result("self_anchoring")
+  - _Sync / self._ #result("finding_sync_self")
+  - _Peers / self._ #result("finding_peers_self")
+
+  @replies counts the copies and failures behind these ratios.
+
+  #fig("arms")
+  #tab("replies")
+
+  *Robustness.* @robustness takes up the source's doubts about passages, personas, the weight and the divergence. #result("robustness_count") #result("weight_finding") #result("tvd_finding")
+
+  #fig("robustness")
+]
