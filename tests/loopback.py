@@ -7,6 +7,7 @@ What answers is any function from a `Received` to a `Response`, such as `Script`
 """
 
 import json
+import math
 import random
 import re
 import socket
@@ -76,6 +77,23 @@ def completion(text, tokens_in=120, tokens_out=24, finish_reason="stop", **optio
         },
     }
     return Response(200, body, **options)
+
+
+def with_logprobs(*tokens, text=None, **options):
+    """A token is its text, if it was certain, or its text and its candidates' probabilities."""
+    tokens = [(t, {t: 1.0, "…": 1e-9}) if isinstance(t, str) else t for t in tokens]
+
+    def entry(token, chance):
+        return {"token": token, "logprob": math.log(chance) if chance else -9999.0}
+
+    response = completion(text or "".join(token for token, _ in tokens), **options)
+    response.body["choices"][0]["logprobs"] = {
+        "content": [
+            entry(token, top.get(token, 0)) | {"top_logprobs": [entry(*x) for x in top.items()]}
+            for token, top in tokens
+        ]
+    }
+    return response
 
 
 def error(status, message, code=None, **options):

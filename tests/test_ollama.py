@@ -1,10 +1,16 @@
 import json
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from ollama_server import MODEL, NAME, TASK, ollama_server
+from ollama_server import MODEL, NAME, REPOSITORY, TASK, ollama_server
+from test_local_chats import Plain, choose
 
+from bsync.calls.backends import open_model
+from bsync.experiment.tasks import Question
+from bsync.study.root import ModelSettings
 from bsync.tools.cli import main
 
 pytestmark = pytest.mark.ollama
@@ -79,6 +85,39 @@ def test_a_file_of_questions_is_measured(url, tmp_path, monkeypatch):
     accuracy = result["answers"]["peers"]["accuracy_first"]["estimate"]
     assert accuracy == pytest.approx(first.count("B") / 6)
     assert Path("out/report.html").is_file()
+
+
+def test_logprobs_are_the_models_own_and_give_expected_values(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("sky.csv").write_text(QUESTIONS)
+    Path("study.toml").write_text(f'[models."{MODEL}"]\nconcurrency = 4\n{ONE_LETTER}')
+    flags = ["--base-url", url, "--questions", "sky.csv", "--agents", "3", "--out", "out", "--json"]
+    done = CliRunner().invoke(main, ["measure", MODEL, *flags, "--logprobs"])
+    assert done.exit_code == 0, done.output
+    first = [call["vector"][1] for call in logged() if call["arm"] == "nosync"]
+    assert len(first) == 6 and all(0 < call["mass"] < 1 for call in logged())
+    expected = json.loads(done.stdout)["expected"]["answers"]["peers"]["accuracy_first"]
+    assert expected["estimate"] == pytest.approx(sum(first) / 6, abs=1e-5)
+
+
+def test_logprobs_agree_with_transformers_at_the_temperature_and_past_the_cap(url):
+    prompt = "What colour is a clear sky?\nA. Green\nB. Blue\n\nAnswer with one letter."
+    turns = (("system", "Be brief."), ("user", prompt))
+    request = replace(
+        choose(turns), question=Question("", ("Green", "Blue")), temperature=0.7, max_tokens=1
+    )
+    with closing(open_model(MODEL, ModelSettings(base_url=url, logprobs=True))) as model:
+        replies = [model.submit(replace(request, seed=seed)).result() for seed in range(12)]
+    plain = Plain(REPOSITORY)
+    chances = plain.chances(plain.tokens(request))[
+        plain.tokenizer.convert_tokens_to_ids(["A", "B"])
+    ]
+    votes = [reply for reply in replies if reply.text in ("A", "B")]
+    assert votes and not any(reply.problem for reply in votes)
+    for reply in votes:  # Ollama keeps the weights in 16 bits.
+        assert reply.mass == pytest.approx(chances.sum(), abs=0.02)
+        tempered = chances ** (1 / 0.7)
+        assert reply.probabilities == pytest.approx(tempered / tempered.sum(), abs=0.02)
 
 
 def test_json_mode_gives_an_object_with_the_categories(measure):

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from io import BytesIO
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -14,7 +14,7 @@ from bsync.errors import notice
 from bsync.experiment.prompts import Request
 from bsync.experiment.settings import RequestSettings
 
-Problem = Literal["blocked", "refused", "truncated", "empty"]
+Problem = Literal["blocked", "refused", "truncated", "empty", "invalid"]
 CUT_OFF = "the reply reached the token cap"
 LITTLE_MASS = 0.5
 
@@ -62,6 +62,11 @@ def tempered(scores: np.ndarray, temperature: float) -> np.ndarray:
     return weights / weights.sum()
 
 
+class Candidate(NamedTuple):
+    text: str
+    logprob: float
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """What came back. Token counts are None when the model does not report them."""
@@ -77,6 +82,8 @@ class Reply:
     """Those that a letter was drawn from, if the model gives them."""
     mass: float | None = None
     """The share of the whole vocabulary's probability that the letters had."""
+    tokens: tuple[list[Candidate], ...] = ()
+    """From a server that lists them: each token that it wrote, and then its likeliest ones."""
 
 
 @dataclass

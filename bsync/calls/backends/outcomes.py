@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from bsync.calls.backends.base import CUT_OFF, Problem, Reply
+from bsync.calls.backends.base import CUT_OFF, Candidate, Problem, Reply
 from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.backends.providers import Provider
 
@@ -18,6 +18,7 @@ RESUME = "Run the same command again to resume."
 CHECK_URL = "Check that the server is running, and check base_url, which usually ends in /v1."
 IN_TABLE = "in the model's table in study.toml"
 ONLY_THINKING = "the server marked the whole reply as thinking"
+LOGPROBS = "log.?prob"
 
 _MODERATION = re.compile(
     r"content_filter|content_policy_violation|data_?inspection_?failed|content exists risk"
@@ -35,8 +36,13 @@ _INTERRUPTED = ("error", "abort", "aborted", "insufficient_system_resource")
 _SETTINGS = {
     "no endpoints": (
         'The name may be right, with no host that takes every parameter. Set seed = "omit" '
-        "{table}, which Claude models need, or change json_mode, temperature or extra there; "
-        "extra = {{ provider = {{ require_parameters = false }} }} lets hosts drop them."
+        "{table}, which Claude models need, or change json_mode, temperature, logprobs or extra "
+        "there; extra = {{ provider = {{ require_parameters = false }} }} lets hosts drop them."
+    ),
+    "top_logprobs.*(less|most|between|max|<=)": "Set extra = {{ top_logprobs = 5 }} {table}.",
+    LOGPROBS: (
+        "This server or model refuses log-probabilities, as some do only while they think. Set "
+        "extra = {{ {thinking_off} }} {table}, or do without logprobs."
     ),
     r"(\b|_)seed\b": 'Set seed = "omit" {table}.',
     "max_(completion_)?tokens": (
@@ -107,11 +113,21 @@ def _tokens(usage: dict[str, Any]) -> tuple[int | None, int | None]:
     return prompt, rest if rest > (reply or 0) else reply
 
 
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _candidate(entry: Any) -> Candidate:
+    logprob: Any = _table(entry).get("logprob")
+    is_number = type(logprob) in (int, float) and -1e9 < logprob < 1e-3
+    return Candidate(_text(_table(entry).get("token")), logprob if is_number else -math.inf)
+
+
 def _complaint(error: dict[str, Any]) -> str:
     """An error's message, with the fields that it faults and the words of the host behind it."""
     parts = [error.get("message"), error.get("detail"), _table(error.get("metadata")).get("raw")]
     faults = error.get("detail") or error.get("details")
-    for fault in map(_table, faults if isinstance(faults, list) else ()):
+    for fault in map(_table, _list(faults)):
         if isinstance(place := fault.get("loc"), list):
             parts.append(f"{'.'.join(map(str, place))}: {_text(fault.get('msg'))}")
     return " ".join(filter(None, map(_text, parts)))
@@ -175,7 +191,12 @@ class ResponseReader:
         if host := _text(body.get("provider")):
             served += f" via {host}"
         text, served = self.endpoint.clean(text), self.endpoint.quote(served)
-        return Reply(text, served, problem, reason, *_tokens(_table(body.get("usage"))))
+        tokens = tuple(
+            list(map(_candidate, [entry, *_list(_table(entry).get("top_logprobs"))]))
+            for entry in _list(_table(choice.get("logprobs")).get("content"))
+        )
+        counts = _tokens(_table(body.get("usage")))
+        return Reply(text, served, problem, reason, *counts, tokens=tokens)
 
     def _error(self, status: int, error: dict[str, Any], wait: float | None) -> Reply | Failure:
         # OpenRouter sends errors in a 200, with the real status as their code.
@@ -215,7 +236,7 @@ class ResponseReader:
     def _remedy(self, status: int, said: str) -> str:
         if 300 <= status < 400:
             return "Redirects are not followed, since they would carry the key. Correct base_url."
-        if status in (401, 403):
+        if status == 401 or (status == 403 and not re.search(LOGPROBS, said)):
             variable = self.provider.key_variable
             if not variable:
                 return f"To send a key, name its environment variable as key_variable {IN_TABLE}."

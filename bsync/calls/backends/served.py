@@ -11,10 +11,11 @@ import httpx2
 import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from bsync.calls.backends.base import Model, Reply, chat, under
+from bsync.calls.backends.base import MassWatch, Model, Reply, chat, under
 from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.backends.outcomes import CHECK_URL, IN_TABLE, RESUME, Failure, ResponseReader
 from bsync.calls.backends.pacing import Pacer, backoff
+from bsync.calls.backends.votes import LetterChances, kept_if_voted
 from bsync.errors import BsyncError, notice
 from bsync.experiment.prompts import Request
 from bsync.study.root import ModelSettings
@@ -24,6 +25,7 @@ TRIES_ON_AN_UNPROVEN_URL = 4
 LONGEST_WAIT = 300
 WAIT_WORTH_A_NOTICE = 4
 CONNECT_SECONDS = 5
+TOP_LOGPROBS = 20
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -61,6 +63,7 @@ class ServedModel(Model):
                 f"{self._provider.key_variable}."
             )
         self._reader = ResponseReader(self._provider, self._endpoint, name)
+        self._chances = LetterChances(MassWatch(f"{kind}:{name}"), settings.temperature != "omit")
         self._pacer = Pacer(self.capacity)
         self._client = self._connect()
         self._fields = self.provider_fields()
@@ -127,12 +130,16 @@ class ServedModel(Model):
             body["temperature"] = request.temperature
         if settings.json_mode != "off" and request.reply_format == "json":
             body["response_format"] = _response_format(settings.json_mode, request.categories)
-        return body | self._fields
+        if settings.logprobs and request.reply_format == "letter":
+            return body | {"logprobs": True, "top_logprobs": TOP_LOGPROBS} | self._fields
+        # Servers refuse the length of a list that is not asked for.
+        unasked = {"top_logprobs"} if settings.logprobs else set()
+        return body | {name: value for name, value in self._fields.items() if name not in unasked}
 
     def submit(self, request: Request) -> "Future[Reply]":
-        return asyncio.run_coroutine_threadsafe(self._call(self._body(request)), self._loop)
+        return asyncio.run_coroutine_threadsafe(self._call(request), self._loop)
 
-    async def _call(self, body: dict[str, Any]) -> Reply:
+    async def _call(self, request: Request) -> Reply:
         # Failures travel as values, so no error of ours chains to one that holds the key.
         retrying = AsyncRetrying(
             retry=retry_if_result(lambda outcome: isinstance(outcome, Failure)),
@@ -143,9 +150,12 @@ class ServedModel(Model):
         )
         try:
             with self._pacer.in_line(asyncio.current_task()):
-                reply: Any = await retrying(self._try, body)
+                reply: Any = await retrying(self._try, self._body(request))
         finally:
             self._waiting.discard(asyncio.current_task())
+        if request.reply_format == "letter":
+            reply = kept_if_voted(request, reply)
+            reply = self._chances.add(request, reply) if self.settings.logprobs else reply
         return replace(reply, retries=retrying.statistics["attempt_number"] - 1)
 
     async def _try(self, body: dict[str, Any]) -> Reply | Failure:
