@@ -12,42 +12,44 @@ from loopback import Loopback, completion
 
 from benchmarks.bench_served import CALLS, CONCURRENCY, LATENCY
 from benchmarks.timing import judged, peak_megabytes, quietly, timed
+from bsync.experiment.conversations import Dialogue
 from bsync.notebook import ask, collect, conversations
+from bsync.recording.talks import Talks
+from bsync.study.root import Study
 
-SERVED, OPTIONS = "compatible:agents", ["red", "green", "blue", "grey"]
-
-
-def agent(messages, seed, categories):
-    rng = random.Random(seed)
-    return rng.choice(categories) if categories else f"That is what {rng.random()} of us would say."
+MODEL, OPTIONS = "compatible:agents", ["red", "green", "blue", "grey"]
 
 
-def debate(model, item):
+def debate(item):
     """Five calls in three steps: two votes, a reason, and two votes."""
     chat = [{"role": "user", "content": f"Question {item}?\nA. red\nB. green\nC. blue\nD. grey"}]
-    first = yield [ask(model, chat, OPTIONS) for _ in range(2)]
+    first = yield [ask(MODEL, chat, OPTIONS) for _ in range(2)]
     chats = [[*chat, {"role": "assistant", "content": reply.text}] for reply in first]
-    why = {"role": "user", "content": "Why?"}
-    reason = yield ask(model, [*chats[0], why])
+    reason = yield ask(MODEL, [*chats[0], {"role": "user", "content": "Why?"}])
     told = {"role": "user", "content": f"One of you said: {reason.text}\nAnswer again."}
-    last = yield [ask(model, [*chat, told], OPTIONS) for chat in chats]
+    last = yield [ask(MODEL, [*chat, told], OPTIONS) for chat in chats]
     return [{"first": a.vote, "last": b.vote} for a, b in zip(first, last, strict=True)]
 
 
-def in_a_new_process(folder, model, calls, allowed):
-    return json.loads(quietly(sys.executable, "-m", __name__, folder, model, calls, allowed))
+def debates(calls):
+    return conversations(debate, range(calls // 5))
+
+
+def reply(is_vote):
+    return random.choice("ABCD") if is_vote else f"That is what {random.random()} of us would say."
+
+
+def in_a_new_process(folder, calls, allowed):
+    return json.loads(quietly(sys.executable, "-m", __name__, folder, calls, allowed))
 
 
 def served():
-    """From the first request's arrival to the last reply. The client is another process."""
-
-    def answer(request):
-        return completion(agent([], request.seed, "ABCD" * ("letter" in request.prompt)))
-
-    with Loopback(answer, latency=LATENCY) as server, TemporaryDirectory() as folder:
-        table = f'[models."{SERVED}"]\nbase_url = "{server.url}"\nconcurrency = {CONCURRENCY}'
+    """From the first request's arrival to the last reply."""
+    server = Loopback(lambda request: completion(reply("letter" in request.prompt)), LATENCY)
+    with server, TemporaryDirectory() as folder:
+        table = f'[models."{MODEL}"]\nbase_url = "{server.url}"\nconcurrency = {CONCURRENCY}'
         Path(folder, "study.toml").write_text(table)
-        in_a_new_process(folder, SERVED, CALLS, CALLS)
+        in_a_new_process(folder, CALLS, CALLS)
     assert len(server.requests) == CALLS
     ours = server.requests[-1].time + LATENCY - server.requests[0].time
     limit = CALLS * LATENCY / CONCURRENCY
@@ -55,17 +57,34 @@ def served():
     print(f"{CALLS:,} served calls {ours:.1f} s, the limit {limit:.1f} s: {verdict}", flush=True)
 
 
+def write_log(folder, calls):
+    """Past the queue, which would take four times as long. Every vote has probabilities."""
+    talks, entry = Talks(folder, Study(), {}), debates(calls)
+    usual = {"served": "agents", "server": None, "settings": {}, "provider_fields": {}}
+    usual |= {"status": "valid", "seed": 2**30, "tokens_in": 120, "tokens_out": 24, "retries": 0}
+    usual |= {"time": "2026-01-01T00:00:00Z", "seconds": 0.5}
+    with talks.writing([MODEL]):
+        for place in range(len(entry.items)):
+            for job in (job for step in talks.play(Dialogue(entry, place)) for job in step):
+                fields = usual | {"reply": reply(job.ask.options)}
+                if job.ask.options:
+                    vector = [round(random.random() / 4, 6) for _ in OPTIONS]
+                    fields |= {"vote": fields["reply"], "vector": vector, "mass": random.random()}
+                talks.log(MODEL).append(job.key, job.ask, fields)
+                talks.attempts(job)
+    return talks.log(MODEL).path.stat().st_size
+
+
 def log():
     times = []
     for calls in (50_000, 500_000):
         with TemporaryDirectory() as folder:
             Path(folder, "study.toml").touch()
-            in_a_new_process(folder, "function", calls, calls)
-            seconds, busy, megabytes = in_a_new_process(folder, "function", calls, 0)
-            size = sum(log.stat().st_size for log in Path(folder).rglob("*.jsonl")) / 1e6
+            size = write_log(Path(folder, "data/runs"), calls)
+            seconds, busy, megabytes = in_a_new_process(folder, calls, 0)
         times.append(seconds)
         print(
-            f"{calls:,} calls ({size:.0f} MB) read and replayed: {seconds:.1f} s "
+            f"{calls:,} calls ({size / 1e6:.0f} MB) read and replayed: {seconds:.1f} s "
             f"({busy:.1f} s of CPU), {megabytes:.0f} MB of memory",
             flush=True,
         )
@@ -79,10 +98,8 @@ def main():
 
 
 if __name__ == "__main__":
-    folder, name, calls, allowed = sys.argv[1:]
     sys.path = list(map(os.path.abspath, sys.path))
-    os.chdir(folder)
-    model, started = agent if name == "function" else name, time.process_time()
-    plan = {"debate": conversations(lambda item: debate(model, item), range(int(calls) // 5))}
-    seconds = timed(lambda: collect(plan, int(allowed)))
+    os.chdir(sys.argv[1])
+    calls, allowed, started = int(sys.argv[2]), int(sys.argv[3]), time.process_time()
+    seconds = timed(lambda: collect({"debate": debates(calls)}, allowed))
     print(json.dumps([seconds, time.process_time() - started, peak_megabytes()]))
