@@ -77,6 +77,7 @@ STATED = {
         "So \\boxed{42}.\n\n**Problem 2:** A hen lays 7.\nSo \\boxed{7}",
         *("Answer: 42<|endoftext|>Final answer: 7", "Answer: 42\nHuman: 3 + 4?\nFinal answer: 7"),
         "Question: What is half of 84?\nAnswer: 42",
+        "Let me see.\nProblem: What is half of 84?\nAnswer: 42",
         "Answer: 41. Is that right? No, 84/2 = 42. Final answer: 42",
         "So \\boxed{42 \\text{ apples}}",
         "Answer: 42\nConfidence estimate: 85",

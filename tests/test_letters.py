@@ -50,6 +50,7 @@ CHOOSE_B = [
     *("```\nB\n```", "I'm going with (B). I can't agree with the rest.", "I'd say **B**"),
     *("<answer>B</answer><reasoning>Not (A).</reasoning>", "[think](A)?[/think]B"),
     "analysisThe answer is A.assistantfinalAnswer: B",
+    "The nearest of them all must be (B).<|im_end|>",
     "Answer: (B). My previous answer was (A).",
     "Answer: B\n\nQuestion: Which is red?\n(A) Venus\n(C) Mars\nAnswer: (C)",
 ]

@@ -10,7 +10,7 @@ from bsync.reading.numerals import NAMES_IT, NUMBER, number_at, numbers_in
 from bsync.reading.replies import after_thinking
 from bsync.reading.voice import KEEPS, UNSETTLED, voice_at
 
-SHORT = 300
+SHORT_CHARACTERS = 300
 MOST_CUES = 100  # A model that loops would take minutes to read.
 
 # X is the placeholder in "answer in the form (X)", which models often copy before their letter.
@@ -99,7 +99,7 @@ _NEW_QUESTION = re.compile(
     r"|(?:Q\d*|Human|User|USER|Input|Instruction)\**:|<\|\w*\W*)"
 )
 _ASKS = re.compile(r"\n(?:.*\?(?!\s*No\b)|(?:Find|Compute|Calculate|Evaluate|Solve|Simplify) )")
-_PREAMBLE = re.compile(r"(?i)^\W*$|:\W*$|question|problem|step")
+_PREAMBLE = re.compile(r"(?i)^\W*$|:\W*$|question|problem|step|solve|\blet\b")
 _REJECTED = re.compile(
     r"(?i)(?:\b(?:not|cannot|than|over|unlike|instead of|out|except|and|n?or|said|says|chose|picked"
     r"|voted for|reject|drop(?:ped)?|considered|away from|anything but|disagree with)"
@@ -239,12 +239,13 @@ def stated_answer(text: str, labels: Container[str] = ()) -> str | None:
     own, *more = _NEW_QUESTION.split(f"\n{text}")
     if not more:
         return _stated(text, labels)
+    answer = _stated(own.strip(), labels)
+    later = {_stated(part.strip(), labels) for part in more} - {None}
+    if not answer:  # It may only have repeated the question.
+        return later.pop() if len(later) == 1 and _PREAMBLE.search(own) else None
     announces = _CUE.search(own) or "\\boxed" in own or len(own) < 20
-    if announces and (answer := _stated(own.strip(), labels)):
-        rest = text[len(own) :]  # It ran on into a question of its own, unless it thinks again.
-        return None if _TURNS.search(rest) and _stated(rest, labels) != answer else answer
-    answers = {_stated(part.strip(), labels) for part in (own, *more)} - {None}
-    return answers.pop() if len(answers) == 1 and _PREAMBLE.search(own) else None
+    ran_on = announces and not _TURNS.search(text, len(own))
+    return answer if ran_on or later <= {answer} else None
 
 
 def _stated(text: str, labels: Container[str]) -> str | None:
@@ -264,7 +265,7 @@ def _stated(text: str, labels: Container[str]) -> str | None:
     if not sure:
         return _only_option(text) if not claims or claims[-1].is_letter else None
     last = sure[-1]
-    if len({label(claim.answer or "") for claim in _rivals(text, claims, sure)}) > 1:
+    if claims[1:] and len({label(c.answer or "") for c in _rivals(text, claims, sure)}) > 1:
         return None
     if _is_taken_back(text, last):
         return None
@@ -278,7 +279,7 @@ def _rivals(text: str, claims: list[_Claim], sure: list[_Claim]) -> list[_Claim]
     """The claims that must agree. A conclusion overrules those before it, on the same question."""
     last, place = sure[-1], claims.index(sure[-1])
     if not place:
-        return claims[1:] and claims
+        return claims
     between = text[claims[place - 1].end : last.start]
     runs_on = _ASKS.search(between) and not _TURNS.search(between)
     if runs_on or claims[place - 1].cue == last.cue == "####":
@@ -298,7 +299,8 @@ def _mentions(text: str) -> Iterator[re.Match[str]]:
     yield from filter(None, [_OPENS.match(text)])
     bare = (m for m in _BARE.finditer(text) if not _said_before(NAMES_IT, m))
     taken = [m for m in bare if _is_firm(m)]
-    if len(text) < SHORT and not UNSETTLED.search(text) and len({*NAMED.findall(text)}) == 1:
+    is_plain = len(text) < SHORT_CHARACTERS and not UNSETTLED.search(text)
+    if is_plain and len({*NAMED.findall(text)}) == 1:
         taken += [m for m in _BARE.finditer(text) if _said_before(_AFTER_PLAIN_WORD, m)]
     yield from sorted([*_MENTION.finditer(text), *taken], key=re.Match.start)
     yield from filter(None, [_ENDS_ON_OPTION.search(text, max(0, len(text) - 70))])
