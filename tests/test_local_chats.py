@@ -190,6 +190,12 @@ def test_a_template_without_a_system_role_is_told_of_the_setting_which_then_work
         assert model.submit(of_an_arm).result() == replace(by_hand, text=by_hand.text[-1])
 
 
+def test_a_turn_that_the_template_would_drop_is_refused():
+    template = TURNS.replace("in messages", "in messages if turn.role != 'developer'")
+    with pytest.raises(BsyncError, match=r"drops the developer turn \(number 2\).*system_role"):
+        Checkpoint(tiny("llama", template)).prompt(choose((QUESTION, ("developer", "Be brief."))))
+
+
 @pytest.mark.parametrize(("name", "warnings"), [(SMOLLM, 0), (None, 1)])
 def test_letters_that_hold_little_are_warned_of_once(name, warnings, capsys):
     with closing(open_model(f"local:{name or tiny('llama')}", ModelSettings())) as model:

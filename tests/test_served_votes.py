@@ -39,7 +39,7 @@ def test_a_chat_is_sent_as_it_is_with_its_own_cap():
 
 
 def test_without_a_system_role_a_chats_roles_still_alternate():
-    request = replace(TEXT, turns=(*TURNS, ("system", "Last round.")))
+    request = replace(TEXT, turns=(*TURNS, ("developer", "Last round.")))
     assert sent(request=request, system_role=False).body["messages"] == [
         {"role": "user", "content": "Be brief.\n\nWhich?"},
         {"role": "assistant", "content": "A"},

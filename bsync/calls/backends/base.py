@@ -31,6 +31,7 @@ def under(settings: RequestSettings, request: Request) -> Request:
     turns: list[tuple[str, str]] = []
     previous = None
     for role, content in turns_of(request):
+        role = "system" if role == "developer" else role
         # Templates without a system role tend to refuse two user turns in a row, too.
         if {previous, role} in ({"system"}, {"system", "user"}):
             content = f"{turns.pop()[1]}\n\n{content}"

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -94,6 +94,7 @@ class Checkpoint:
         self.served = f"{name}@{self.revision}" if self.revision else Path(name).resolve().name
         self.image_features = lru_cache(maxsize=64)(self._image_features)
         self.letter_token = cache(self._letter_token)
+        self.takes_parts = cache(self._takes_parts)
 
     def _load_model(self, config: Any, **where: Any) -> None:
         self.sees = config.model_type == VISION_ARCHITECTURE
@@ -146,35 +147,40 @@ class Checkpoint:
         finally:
             self.config._attn_implementation = usual
 
-    def _render(self, turns: list[dict[str, Any]]) -> str:
-        try:
-            return self.tokenizer.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
-            )
-        except TemplateError as error:
-            raise BsyncError(
-                f"The chat template of {self.name} refuses this chat: {error}. If it takes no "
-                f'system turn, set system_role = false under [models."local:{self.name}"].'
-            ) from None
+    def _render(self, turns: Iterable[tuple[str, str]], parts: bool, image: bool = False) -> str:
+        chat: list[dict[str, Any]] = [
+            {"role": role, "content": [{"type": "text", "text": text}] if parts else text}
+            for role, text in turns
+        ]
+        if image:
+            chat[-1]["content"].insert(0, {"type": "image"})
+        return self.tokenizer.apply_chat_template(
+            chat, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
 
-    @cached_property
-    def _wants_parts(self) -> bool:
-        """The templates of some vision models drop a content that is not a list."""
-        return "Hello" not in self._render([{"role": "user", "content": "Hello"}])
+    def _takes_parts(self, roles: tuple[str, ...]) -> bool:
+        """Templates drop in silence a role that they lack, and some a content that is no list."""
+        parts = self.sees or "Hello" not in self._render([("user", "Hello")], parts=False)
+        marked = [(role, f"(number {place})") for place, role in enumerate(roles, 1)]
+        text = self._render(marked, parts)
+        for role, mark in marked:
+            if mark not in text:
+                raise TemplateError(f"it drops the {role} turn {mark}")
+        return parts
 
     def prompt(self, request: Request) -> str:
         """The conversation as the model reads it, up to its turn."""
-        turns: list[dict[str, Any]] = [{"role": r, "content": c} for r, c in turns_of(request)]
+        table, turns = f'under [models."local:{self.name}"] in study.toml', turns_of(request)
         if request.image and not self.sees:
+            raise BsyncError(f"{self.name} cannot see images here. Set vision = false {table}.")
+        try:
+            parts = self.takes_parts(tuple(role for role, _ in turns))
+            text = self._render(turns, parts, bool(request.image))
+        except TemplateError as error:
             raise BsyncError(
-                f"{self.name} cannot see images here. "
-                f'Set vision = false under [models."local:{self.name}"] in study.toml.'
-            )
-        if self.sees or self._wants_parts:
-            for turn in turns:
-                turn["content"] = [{"type": "text", "text": turn["content"]}]
-            turns[-1]["content"][:0] = [{"type": "image"}] * bool(request.image)
-        text = self._render(turns)
+                f"The chat template of {self.name} refuses this chat: {error}. "
+                f"If it takes no system turn there, set system_role = false {table}."
+            ) from None
         if thinking := OPEN_THINKING.search(text):  # This template has no switch for it.
             text += f"\n</{thinking[1]}>\n\n"
         if request.image:
