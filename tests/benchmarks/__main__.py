@@ -5,7 +5,17 @@ import platform
 import subprocess
 import sys
 
-NAMES = ("served", "conversations", "local", "choices", "build", "log", "analyse", "penalty")
+NAMES = (
+    "served",
+    "conversations",
+    "local",
+    "choices",
+    "chats",
+    "build",
+    "log",
+    "analyse",
+    "penalty",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -11,6 +11,7 @@ import resource
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -39,23 +40,27 @@ print(json.dumps([time.perf_counter() - start, scores]))
 """
 
 
-def by_bsync(model):
-    """The seconds from the call of `measure` to the last reply, and each request with its reply."""
+def watched(model, work):
+    """The seconds from the start of the work to its last reply, and each request with its reply."""
     calls, finished, answer = [], [], model.answer
 
-    def watched(groups):
+    def noted(groups):
         replies = answer(groups)
         calls.extend(zip([request for group in groups for request in group], replies, strict=True))
         finished.append(time.perf_counter())
         return replies
 
-    model.answer = watched
-    measure = bsync.measure  # Its imports are not timed.
-    questions = ROOT / "data/questions/pilot.jsonl"
-    with tempfile.TemporaryDirectory() as folder:
+    with patch.object(model, "answer", noted):
         start = time.perf_counter()
-        measure(f"local:{MODEL}", questions=questions, reps=QUESTIONS, out=Path(folder))
+        work()
     return finished[-1] - start, calls
+
+
+def by_bsync(model):
+    measure = bsync.measure  # Its imports are not timed.
+    options = {"questions": ROOT / "data/questions/pilot.jsonl", "reps": QUESTIONS}
+    with tempfile.TemporaryDirectory() as folder:
+        return watched(model, lambda: measure(f"local:{MODEL}", **options, out=Path(folder)))
 
 
 def flops_a_token(config):
@@ -95,23 +100,28 @@ def by_harness(prompts, tokens):
     return seconds / share, max(gaps)
 
 
-def main():
-    model = engine.load(MODEL)
-    model.tree.memory.zero_()  # Occupy the whole cache, as a long run does.
-    ours, calls = by_bsync(model)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    prompts = {model.checkpoint.prompt(request): (request, reply) for request, reply in calls}
-    tokens = {text: tuple(model.checkpoint.tokens(text)) for text in prompts}
-    new = len({prompt[: end + 1] for prompt in tokens.values() for end in range(len(prompt))})
-    print(f"{MODEL}: {len(calls)} calls, {len(prompts)} distinct prompts, {new:,} new tokens")
+def report_limit(model, ours, calls):
+    prompts = {model.checkpoint.encode(request).tokens for request, _ in calls}
+    new = len({prompt[: end + 1] for prompt in prompts for end in range(len(prompt))})
+    print(f"{MODEL}: {len(calls)} choices, {len(prompts)} distinct prompts, {new:,} new tokens")
     print(f"bsync {ours:.1f} s, {new / ours:.1f} new tokens/s, {model.tree.computed:,} computed")
-    print(f"peak memory {peak:.2f} GB ({'meets' if peak < 10 else 'MISSES'} the target of 10 GB)")
-
-    config = model.checkpoint.decoder.config
-    rate = flops_a_second(config)
-    limit = new * flops_a_token(config) / rate
+    rate = flops_a_second(model.checkpoint.config)
+    limit = new * flops_a_token(model.checkpoint.config) / rate
     verdict = judged(ours / limit, ours <= 1.5 * limit, "at most 1.5x")
     print(f"the limit at {rate / 1e9:.0f} GFLOP/s {limit:.1f} s: {verdict}", flush=True)
+
+
+def main():
+    model = engine.load(MODEL)
+    ours, calls = by_bsync(model)
+    with torch.inference_mode():
+        for keys, values in model.tree.memory:  # Occupy the whole cache, as a long run does.
+            keys.zero_(), values.zero_()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    report_limit(model, ours, calls)
+    print(f"peak memory {peak:.2f} GB ({'meets' if peak < 10 else 'MISSES'} the target of 10 GB)")
+    prompts = {model.checkpoint.prompt(request): (request, reply) for request, reply in calls}
+    tokens = {text: tuple(model.checkpoint.tokens(text)) for text in prompts}
 
     del model
     engine.loaded.clear()
