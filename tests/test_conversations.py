@@ -305,6 +305,35 @@ def test_functions_mix_with_other_models_and_never_share_a_log(server):
         collect(plan, 9)
 
 
+def test_a_function_keeps_its_log_until_a_variable_that_it_reads_changes():
+    cell = {"word": "Yes."}
+    exec("def agent(messages, seed):\n    return word.upper()", cell)
+    assert rows(once(model=cell["agent"]), [0], 1).reply[0].text == "YES."
+    cell |= {"seed": 1, "messages": [], "upper": 3}  # As a notebook's later cells may define.
+    assert rows(once(model=cell["agent"]), [0], 0).reply[0].text == "YES."
+    cell["word"] = "No."
+    assert rows(once(model=cell["agent"]), [0], 1).reply[0].text == "NO."
+
+
+def test_a_real_local_model_votes_and_writes_in_one_chat():
+    model = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+    def function(question):
+        chat = user(question.prompt)
+        vote = yield ask(model, chat, question.options)
+        chat += [{"role": "assistant", "content": vote.text}, *user("Explain at length.")]
+        prose = yield ask(model, chat, max_tokens=3, temperature=0)
+        return {"vote": vote, "prose": prose}
+
+    frame = rows(function, load_questions("knowledge")[:1], 2)
+    assert rows(function, load_questions("knowledge")[:1], 0).equals(frame)
+    vote, prose = frame.iloc[0, 1:]
+    assert vote.text == f"Answer: {vote.vote}" and 0.5 < vote.mass <= 1
+    assert list(vote.probabilities) == list("ABCD")
+    assert sum(vote.probabilities.values()) == pytest.approx(1, abs=1e-5)
+    assert 1 <= len(prose.text.split()) <= 3 and not prose.valid
+
+
 def test_no_conversation_waits_for_another(server):
     others_ended = threading.Event()
 

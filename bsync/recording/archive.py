@@ -61,7 +61,7 @@ class RoughForecast(Forecast):
 
     def __str__(self) -> str:
         count = "at least " * self.is_cut_short + super().__str__()
-        return f"{count} (counted with stand-in replies, so it may vary)"
+        return f"{count}; counted with stand-in replies, so it may vary"
 
 
 def runs_among(entries: Iterable[Entry]) -> list[Run]:

@@ -86,10 +86,9 @@ class Wanted:
     def simulate(self, agents: str = "") -> ChatCall:
         request = self.request()
         reply = SimulatedModel(SimulatedAgents.parse(agents)).reply(request)
-        fields: dict[str, Any] = read_answer(request, reply) | (
-            {"mass": 1.0} if request.question else {}
-        )
-        return ChatCall(key=self.key, reply=reply.text, **fields)
+        call = ChatCall(key=self.key, reply=reply.text, **read_answer(request, reply))
+        call.mass = 1.0 if call.vote else None
+        return call
 
     def hear(self, call: ChatCall) -> None:
         ask = self.ask
@@ -175,7 +174,7 @@ class Talks:
         if id(function) not in self._names:
             table = self.study.settings_for(f"function:{getattr(function, '__name__', '')}")
             at_once = table.concurrency if "concurrency" in table.model_fields_set else 1
-            model = FunctionModel(function, at_once)
+            model = FunctionModel(function, at_once, strict=True)
             if not model.is_same_as(self.models.setdefault(model.name, model)):
                 raise BsyncError(
                     f"Two functions would share the log of {model.name}, since they differ only "

@@ -42,10 +42,12 @@ def _made_of(function: Any) -> object:
 class FunctionModel(Model):
     """Calls `function(messages)`, with those of OPTIONS that it takes as keywords."""
 
-    def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
+    def __init__(
+        self, function: Callable[..., Any], concurrency: int, strict: bool = False
+    ) -> None:
         self.function, self.capacity = function, concurrency
         label = re.sub(r"[<>]", "", getattr(function, "__name__", type(function).__name__))
-        self.name = f"function:{label}@{digest(fingerprint(function)).hex()[:8]}"
+        self.name = f"function:{label}@{digest(fingerprint(function, strict=strict)).hex()[:8]}"
         parameters = inspect.signature(function).parameters
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         self.options = [name for name in OPTIONS if takes_any or name in parameters]
