@@ -80,7 +80,9 @@ def test_each_finding_names_its_own_source(client):
     lab.run_all('model = "simulated:peer=0.2"\nn_questions = 12')
     *findings, sources = lab.top.splitlines()
     assert findings[0].endswith("(simulated: peer=0.2)")
-    assert all("simulated: peer=0.2" in finding for finding in findings)
+    for finding in findings:
+        second = finding.startswith("With SmolVLM-500M")
+        assert finding.endswith("(recorded: SmolVLM-500M-Instruct)" if second else "peer=0.2)")
     assert sources.startswith("The data here are simulations (peer=0.2), and recorded calls of")
     assert lab.run_all("rounds = 1") == []
     assert "at least 2 rounds" in lab.top

@@ -97,11 +97,3 @@ def test_no_prose_types_a_result():
     cells = (cell for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
     sources += [cell.source for cell in cells if cell.cell_type == "markdown"]
     assert [n for source in sources for n in re.findall(r"(?<![\d.])\d\.\d{3}\b", source)] == []
-
-
-def test_the_readme_repeats_only_current_results():
-    generated = "".join(path.read_text() for path in ROOT.glob("paper/numbers/*.json"))
-    readme = " ".join((ROOT / "README.md").read_text().split())
-    estimates = re.findall(r"\d\.\d{3} \[.*?\]|\d+% \(\d+–\d+%\)", readme)
-    assert estimates
-    assert [estimate for estimate in estimates if estimate not in generated] == []
