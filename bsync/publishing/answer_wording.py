@@ -1,6 +1,7 @@
 """The measures of answers in plain words and units. Only a gap in accuracy may say "hurts"."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -22,6 +23,8 @@ NAMES = {
     "median_farther": "Median ends farther from it",
 }
 NOT_COMPARABLE = "the arms differ in more than talk"
+UNSETTLED = "The data do not settle it"
+NO_LEADER = "That cannot be judged: the same agents disagree in too few groups."
 ARMS = {"peers": "After talk", "self": "When agents are only asked again"}
 SUBJECTS = {
     "distinct": "the number of different answers in a group",
@@ -172,6 +175,36 @@ def against_start(answers: ByArm, changes: ByArm) -> list[str]:
                 "questions that differ in difficulty lower both figures."
             )
     return said
+
+
+def against_voting(found: Measures, change: Estimate, arm: str, has_control: bool) -> str:
+    """The last round's vote against the first's, which needed no talk."""
+    if change.low is None:
+        return f"That cannot be judged: {change.note}."
+    claim = change.worded("No: it did worse", "Yes", "No: it did about as well", UNSETTLED)
+    first, last = amount(found["vote_first"]), amount(found["vote_last"])
+    moved = change.verdict in ("lower", "higher")
+    return (
+        f"{claim}. {f'In {arm}, the' if arm else 'The'} group's vote is right {first} of the time "
+        f"before talk, and {last} after ({_figures(change)})."
+    ) + " Answering again without talk might do the same." * (moved and not has_control)
+
+
+def difference(answers: ByArm, gaps: Measures) -> str:
+    """How two arms end, in words that name no cause. The gap itself has no verdict."""
+    key = "accuracy_last" if "accuracy_last" in gaps else "distinct_last"
+    gap, share = gaps[key], is_share(key)
+    ends = " against ".join(amount(found[key], share) for found in answers.values())
+    claim, ways = "Groups end with {} different answers", ("fewer", "more")
+    if share:
+        claim, ways = "Agents end {} often right", ("less", "more")
+    if gap.low is None or gap.high is None or gap.low <= 0 <= gap.high:
+        claim = claim.replace("end", "are not shown to end").format(" or ".join(ways))
+    else:
+        size = signed(Estimate(abs(gap.estimate or 0)), share).lstrip("+")
+        claim = claim.format(f"{size} {ways[gap.low > 0]}")
+    unseen = reach(replace(gap, verdict="inconclusive"), share) * ("not shown" in claim)
+    return f"{claim} in {' than in '.join(answers)}: {ends} ({signed(gap, share)}{unseen})."
 
 
 def against_fresh(fresh: Measures) -> str:

@@ -16,19 +16,21 @@ from bsync.analysis.quantities import Quantities
 from bsync.analysis.votes import CONTROL_FAILS, Votes
 from bsync.errors import BsyncError
 from bsync.publishing import wording
-from bsync.publishing.answer_wording import NOT_COMPARABLE, amount
-from bsync.reading.logs.cells import counted, listing
-from bsync.reading.logs.columns import for_question_run
+from bsync.publishing.answer_wording import NOT_COMPARABLE, amount, difference
+from bsync.reading.logs.cells import counted, listing, numbers
+from bsync.reading.logs.columns import QUESTION_RUN, for_question_run
 from bsync.reading.logs.files import read_table
 from bsync.reading.logs.options import Options
 from bsync.reading.logs.table import from_frame
 from bsync.reading.logs.tidy import Log, tidy
 from bsync.study.parameters import checked
-from bsync.tools.report import write_report
-from bsync.tools.result import Result
+from bsync.tools.flips import with_words
+from bsync.tools.report import TABLES, write_report
+from bsync.tools.result import LETTERS, Result
 
 KEPT = ["agents_kept", "repetitions_kept"]
 SCORES = {"log_loss": "log loss", "brier": "Brier score"}
+PROBABILITIES = "And the probabilities?"
 NO_CONTROL = (
     "A log with no control does not show that the agents influence each other: agents that never "
     "see each other can also converge, by thinking again or by repeating their own answers. To "
@@ -59,13 +61,15 @@ def analyse(
         name, table = "DataFrame", from_frame(source)
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
-        if out and path.resolve() == (Path(out) / "replies.csv").resolve():
+        if out and path.resolve() in ((Path(out) / name).resolve() for name in TABLES):
             raise BsyncError(f"The report would overwrite {path}. Give --out another folder.")
         name, table = path.name, read_table(path, options)
     else:
         raise BsyncError(f"analyse takes a path or a DataFrame, not a {type(source).__name__}.")
     options = for_question_run(table, options)
     log = tidy(table, options)
+    if options.scale != "number":
+        log.votes = _for_the_report(log, options)
     table = log.saved = pd.DataFrame()  # A long log's text is large.
     result = summarise(name, log, options, divergence)
     if out:
@@ -77,6 +81,30 @@ def analyse(
 *_own, _ = signature(analyse).parameters.values()
 _flags = [flag.replace(annotation=flag.empty) for flag in signature(Options).parameters.values()]
 vars(analyse)["__signature__"] = Signature([*_own, *_flags], return_annotation=Result)
+
+
+def _chances(log: Log, options: Options) -> dict[str, pd.Series]:
+    """By letter, in the replies of `measure --questions`, if each model gave more than its vote."""
+    letters = [title for title in log.saved if title in LETTERS]
+    if options.answer != "vote" or not {*QUESTION_RUN} <= {*log.saved} or "model" not in log.votes:
+        return {}
+    chances = pd.DataFrame({c: numbers(log.saved[c]).values for c in letters}).reindex(
+        log.votes.index
+    )
+    whole = (chances.sum(axis=1, skipna=False).sub(1).abs() < 0.01) | log.votes["vote"].isna()
+    unsure = (chances.max(axis=1) < 1).groupby(log.votes["model"], observed=True).any()
+    known = {*log.votes["vote"].cat.categories} <= {*letters}
+    return dict(chances.items()) if known and whole.all() and unsure.all() else {}
+
+
+def _for_the_report(log: Log, options: Options) -> pd.DataFrame:
+    def words(rows: pd.Index) -> pd.DataFrame:
+        saved = log.saved.iloc[rows]
+        texts = {name: saved[title].to_numpy() for name, title in log.texts.items() if title}
+        return pd.DataFrame({"place": [f"{saved.index.name} {at}" for at in saved.index], **texts})
+
+    votes = log.votes.assign(**_chances(log, options))
+    return with_words(votes, words) if options.truth else votes
 
 
 def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
@@ -178,12 +206,16 @@ def _add_distributions(result: Result, log: Log, options: Options) -> None:
     result.arms = {arm: n | kept.to_dict("index").get(arm, {}) for arm, n in log.counts.items()}
     result.add_rounds(panel, list(log.arms))
     result.notes += _design_notes(log, panel, options)
-    votes = Votes(log.votes, log.clusters)
+    votes = Votes(log.votes, log.clusters, options=[c for c in log.votes if c in LETTERS])
+    result.keep_votes(log.votes, log.clusters)
     causal = len(log.arms) == 2 and _add_comparison(result, panel, log, votes)
     result.verdict += [_converged(arm, result.convergence[arm]) for arm in log.arms]
     if options.truth:
         _add_accuracy(result, panel, log, options.truth)
+    distances = result.verdict[0] if causal else _converged(*next(iter(result.convergence.items())))
     _add_votes(result, log, votes, causal)
+    if not panel.labels:  # Probabilities can draw together while no vote changes.
+        result.in_short[PROBABILITIES] = [distances]
 
 
 def _add_votes(result: Result, log: Log, votes: Votes, causal: bool) -> None:
@@ -197,6 +229,10 @@ def _add_votes(result: Result, log: Log, votes: Votes, causal: bool) -> None:
             f"{control}. Smaller groups hold fewer answers, so gaps in answers get no verdict."
         )
     result.verdict[:0] = result.add_answers(votes, treatment, control, causal)
+    if control and not causal:
+        said = difference(result.judged["answers"], *result.judged["answer_gaps"].values())
+        result.verdict.insert(0, said)
+        result.in_short = {"": [said, "No cause can be named."], **result.in_short}
     if any(n != tuple(map(result.arms[arm].get, KEPT)) for arm, n in voting.items()):
         for arm, (agents, groups) in voting.items():
             result.arms[arm] |= {"agents_voting": agents, "repetitions_voting": groups}

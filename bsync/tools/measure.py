@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from bsync.calls.backends.function import FunctionModel
 from bsync.calls.budget import Budget, is_free
 from bsync.designing import experiment as designed
 from bsync.errors import BsyncError, notice
-from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, SHARED
+from bsync.experiment.arms import ARMS, FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, SHARED
 from bsync.experiment.design import FROZEN_DEFAULTS, PROBES_PER_AGENT, Experiment, Run, slug
 from bsync.experiment.settings import explain
 from bsync.observed import Observed
@@ -32,6 +33,7 @@ from bsync.recording.recorded import Recording
 from bsync.recording.reuse import RESULTS, folders_beside
 from bsync.study.parameters import checked
 from bsync.study.root import ModelSettings, Study, read_study
+from bsync.tools.flips import with_words
 from bsync.tools.report import prepare_folder, write_report
 from bsync.tools.result import Result
 
@@ -279,6 +281,17 @@ def _add_pressure(result: Result, run: Observed, unusable: pd.DataFrame) -> None
             result.pressure_rise_by_model[model] = rise
 
 
+def _words(recording: Recording, rows: pd.Index) -> pd.DataFrame:
+    slots = [slot for arm, slot in recording.cells if ARMS[arm].is_dialogue]
+    found = []
+    for slot in (slots[row] for row in rows):
+        question, call = recording.experiment.questions[slot.rep], recording.transcript.answer(slot)
+        options = (f"{letter}. {text}" for letter, text in question.options.items())
+        said = call.reply if call and not call.vector else None  # Else the vote says it all.
+        found.append(("\n".join((question.text, *options)), said))
+    return pd.DataFrame(found, columns=["asked", "said"])
+
+
 def _add_answers(result: Result, run: Observed) -> None:
     diversity, unusable = run.diversity("peers", "self"), run.recording.unusable_at_first()
     _add_pressure(result, run, unusable["pressure"])
@@ -288,6 +301,8 @@ def _add_answers(result: Result, run: Observed) -> None:
         result.verdict.append(NO_CAUSE)
     result.comparisons["peers/self"] = {"diversity": diversity}
     result.verdict += result.add_answers(run.votes, "peers", "self", causal)
+    votes = run.frame.drop(columns=[] if result.expected else run.recording.categories)
+    result.keep_votes(with_words(votes, partial(_words, run.recording)), run.clusters)
     if run.questions["truth"].isna().all():
         result.notes.append(wording.AGREEMENT_IS_NOT_HARM)
 

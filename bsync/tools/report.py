@@ -4,13 +4,18 @@ import html
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from bsync.errors import BsyncError, notice, writing_in
 from bsync.publishing.escaping import write_csv
 from bsync.study.root import find_root, shipped_compendium
 from bsync.study.staging import replace_together, stage_in
+from bsync.tools.flips import first_and_last, flips
 from bsync.tools.result import Result
 
 TEMPLATE = "notebooks/09_your_own.ipynb"
+TABLES = ("replies.csv", "flips.csv", "votes.npz")
 
 # nbconvert's own pages load scripts from the web. This one loads nothing and runs nothing.
 PAGE = """<!doctype html>
@@ -19,17 +24,18 @@ PAGE = """<!doctype html>
 <meta http-equiv="Content-Security-Policy"
  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{title}</title><style>
-body {{ font: 16px/1.55 system-ui, sans-serif; color: #222; max-width: 52rem; margin: 2rem auto;
+body {{ font: 16px/1.55 system-ui, sans-serif; color: #222; max-width: 46rem; margin: 1rem auto;
        padding: 0 1rem; overflow-wrap: anywhere }}
-h1 {{ font-size: 1.6rem; line-height: 1.2 }}
+h1 {{ font-size: 1.6rem; line-height: 1.2 }} h2 {{ font-size: 1.25rem; margin: 2.5rem 0 0 }}
+summary {{ cursor: pointer }} ul {{ padding-left: 1.2rem }}
 table {{ border-collapse: collapse; margin: 1rem 0; font-size: 0.9rem; overflow-wrap: normal;
         display: block; overflow-x: auto }}
 th, td {{ padding: 0.25rem 0.7rem; border-bottom: 1px solid #ddd; text-align: left }}
 pre {{ background: #f5f5f5; padding: 1rem; white-space: pre-wrap; font-size: 0.85rem }}
-img {{ max-width: 100%; height: auto; margin-top: 2rem }}
+img {{ max-width: 100%; height: auto; margin-top: 1rem; display: block }}
 @media (max-width: 40rem) {{
-  table {{ font-size: 0.66rem }} th {{ font-weight: normal }}
-  th, td {{ padding: 0.2rem 0.12rem }} }}
+  body {{ font-size: 15px; line-height: 1.4 }} h1 {{ font-size: 1.1rem }} p {{ margin: 0.6rem 0 }}
+  table {{ font-size: 0.85rem }} th, td {{ padding: 0.25rem 0.3rem }} }}
 .anchor-link {{ display: none }}
 </style></head><body>{body}</body></html>
 """
@@ -69,6 +75,14 @@ def _body(result: Result, stage: Path) -> str:
     return result.top_html() + result.tables_html()
 
 
+def _write_votes(votes: pd.DataFrame, path: Path) -> None:
+    """For the notebook. Texts are codes into `texts`, since a million rows of CSV take seconds."""
+    coded = {n: c.astype("category").cat for n, c in votes.select_dtypes(exclude="number").items()}
+    texts = json.dumps({name: column.categories.tolist() for name, column in coded.items()})
+    columns = {**votes, **{name: column.codes for name, column in coded.items()}}
+    np.savez_compressed(path, texts=texts.encode(), **columns)
+
+
 def write_report(result: Result, folder: Path) -> None:
     prepare_folder(folder)
     with stage_in(folder, ".report-") as stage:
@@ -76,11 +90,15 @@ def write_report(result: Result, folder: Path) -> None:
         (stage / "result.json").write_text(estimates + "\n", encoding="utf-8")
         if result.frame is not None and len(result.frame):
             write_csv(result.frame, stage / "replies.csv")
+        if result.votes is not None:
+            _write_votes(result.votes, stage / "votes.npz")
+            if result.votes["truth"].notna().any():
+                write_csv(flips(first_and_last(result.votes)), stage / "flips.csv")
         page = PAGE.format(title=html.escape(f"bsync: {result.title}"), body=_body(result, stage))
         (stage / "report.html").write_text(page, encoding="utf-8")
         changes: dict[Path, Path | None] = {folder / new.name: new for new in stage.iterdir()}
         if (folder / "result.json").exists():
-            for stale in ("replies.csv", "report.ipynb"):  # They belong to the last result.
+            for stale in (*TABLES, "report.ipynb"):  # They belong to the last result.
                 changes.setdefault(folder / stale, None)
         replace_together(changes, stage)
     notice(f"The report is {folder / 'report.html'}.")

@@ -4,14 +4,16 @@ import html
 import json
 import textwrap
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, Self
 
 import pandas as pd
 
 from bsync.analysis import endings
 from bsync.analysis.estimates import Estimate, reps_for_precision
-from bsync.analysis.panel import Panel
+from bsync.analysis.panel import KEYS, Panel
 from bsync.analysis.pressure import follows_peers, pressure_curve, pressure_rise
 from bsync.analysis.votes import Votes
 from bsync.errors import BsyncError
@@ -19,6 +21,9 @@ from bsync.experiment.arms import SHARED
 from bsync.publishing import answer_wording, escaping, wording
 
 SENTENCES_ON_TOP = 3
+LETTERS = tuple(ascii_uppercase)
+MINOR_WARNINGS = ("the log loss depends on its floor", "so only the rounds that every group has")
+"""They concern scores and distances, and so stand beside those."""
 HEADLINE = ("peers/self", "diversity")
 RATIO_GROUPS = ("convergence", "first_round")
 ESTIMATE_GROUPS = ("comparisons", "convergence", "first_round", "probe", "accuracy", "by_round")
@@ -60,13 +65,22 @@ def _answers(votes: Votes, arms: list[str], why: str, uneven: bool) -> dict[str,
     }
 
 
+def _warning_html(warning: str) -> str:
+    """Its examples are folded, so that it leaves room for the verdict."""
+    gist, _, examples = html.escape(warning).partition(", such as ")
+    text = f"<details><summary>{gist}.</summary>Such as {examples}</details>" if examples else gist
+    style = "border-left:4px solid #d55e00;background:#d55e0018;padding:0.3em 0.6em;margin:0.5em 0"
+    return f'<div style="{style}">{text}</div>'
+
+
 @dataclass(repr=False)
 class Result:
     """`provenance` is recorded, simulated or imported. `verdict` starts with the headline.
 
     `first_round` holds the arms' ratio of diversity before any message, and `accuracy` each arm's
     scores against the truth. `by_round` is each arm's mean distance between agents. `reading`
-    says how a log was read. The fields from `answers` on are defined in docs/answers.md.
+    says how a log was read. The fields from `answers` on are defined in docs/answers.md, but for
+    `in_short`, the questions that open a report with their answers, and `votes`, which it draws on.
     """
 
     subject: str
@@ -99,6 +113,8 @@ class Result:
     answer_changes: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     control_check: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     expected: dict[str, dict[str, dict[str, Estimate]]] | None = None
+    in_short: dict[str, list[str]] = field(default_factory=dict)
+    votes: pd.DataFrame | None = None
 
     def add_rounds(self, panel: Panel, arms: list[str]) -> None:
         """What any dialogue shows of each arm by itself, whoever collected it."""
@@ -135,22 +151,35 @@ class Result:
             said = fair.add_answers(votes.until(shared), treatment, control, causal)
             self.leader |= fair.leader
             self.warnings += fair.warnings or [endings.WARNING.format(shared)]
+            self.in_short = fair.in_short
             if fair.warnings:  # Missing replies moved the round further back.
                 return said
+            self.in_short = {
+                question: [wording.within(f"By round {shared}", sentence) for sentence in answer]
+                for question, answer in fair.in_short.items()
+            }
             return [wording.within(f"By round {shared}", sentence) for sentence in said]
         baseline = control if causal else None
         self.leader = {a: votes.leader(a, baseline if a == treatment else None) for a in arms}
         leader = self.leader[treatment]
-        return self._of_answers(treatment, baseline) + answer_wording.following(
+        led = answer_wording.following(
             self.followed, self.followed_by_model, leader, treatment, baseline, votes.is_star
         )
+        return self._of_answers(treatment, baseline, led) + led
+
+    def keep_votes(self, votes: pd.DataFrame, clusters: pd.Series | None) -> None:
+        self.votes = votes.filter(
+            [*KEYS, "model", "vote", "truth", "place", "asked", "said", *LETTERS]
+        )
+        if clusters is not None:
+            self.votes["cluster"] = pd.factorize(clusters.loc[votes["rep"]], sort=True)[0]
 
     @property
     def judged(self) -> dict[str, Any]:
         """The measures of answers behind the sentences: expected values, where there are any."""
         return self.expected or vars(self)
 
-    def _of_answers(self, treatment: str, control: str | None) -> list[str]:
+    def _of_answers(self, treatment: str, control: str | None, led: list[str]) -> list[str]:
         answers, changes = self.judged["answers"], self.judged["answer_changes"]
         if control:
             gaps = self.judged["answer_gaps"][f"{treatment}/{control}"]
@@ -160,8 +189,20 @@ class Result:
         else:
             said = answer_wording.against_start(answers, changes)
         fresh = self.judged.get("fresh_vote", {}).get(treatment)
+        beats = ["That cannot be judged without the right answers."]
+        if change := changes[treatment].get("vote"):
+            arm = treatment * (len(answers) > 1 and treatment != "peers")
+            beats = [answer_wording.against_voting(answers[treatment], change, arm, bool(control))]
+        compared = said[1:2] if control else []
         if fresh and fresh["gap"].estimate is not None:
-            said.insert(2, answer_wording.against_fresh(fresh))
+            beats.append(answer_wording.against_fresh(fresh))
+            said.insert(2, beats[-1])
+        self.in_short = {
+            "Did talk beat voting at once?": beats,
+            "Who leads?": led[:1] or [answer_wording.NO_LEADER],
+            "And against the control?": compared,
+            "Do different answers survive?": said[:1],
+        }
         return said
 
     def add_pressure(self, share: pd.DataFrame, clusters: pd.Series | None = None) -> None:
@@ -170,7 +211,9 @@ class Result:
         self.follows_peers = follows_peers(self.pressure_rise)
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {name: _plain(value) for name, value in vars(self).items() if name != "frame"}
+        fields = {
+            k: _plain(value) for k, value in vars(self).items() if k not in ("frame", "votes")
+        }
         totals = {k: sum(arm[k] for arm in self.arms.values()) for k in ("valid", "missing")}
         return {**fields, "replies": totals}
 
@@ -250,12 +293,24 @@ class Result:
         )
         return " ".join(filter(None, parts))
 
-    def preamble(self) -> list[str]:
-        """What to know before trusting the verdict."""
-        return self.reading + [f"Warning: {warning}" for warning in self.warnings]
+    def cautions(self, minor: bool = False) -> list[str]:
+        """What to know before trusting the verdict, or else before trusting a detail."""
+        chosen = (w for w in self.warnings if any(m in w for m in MINOR_WARNINGS) == minor)
+        return [f"Warning: {warning}" for warning in chosen]
 
-    def remarks(self) -> list[str]:
-        return self.preamble() + self.notes
+    def opening(self) -> list[tuple[str, str]]:
+        """The first paragraphs, each with its question or none. Each model's line is among them."""
+        answered = {sentence for answer in self.in_short.values() for sentence in answer}
+        before = takewhile(lambda sentence: sentence not in answered, self.verdict)
+        asked = [
+            (question, " ".join(answer)) for question, answer in self.in_short.items() if answer
+        ]
+        return [("", s) for s in (before if asked else self.verdict[:SENTENCES_ON_TOP])] + asked
+
+    def further(self) -> list[str]:
+        """The rest of the verdict."""
+        opening = " ".join(answer for _, answer in self.opening())
+        return [sentence for sentence in self.verdict if sentence not in opening]
 
     def advice(self) -> str:
         fewer = (gaps.get("distinct_last") for gaps in self.judged["answer_gaps"].values())
@@ -277,12 +332,12 @@ class Result:
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
-        top, rest = self.verdict[:SENTENCES_ON_TOP], self.verdict[SENTENCES_ON_TOP:]
+        top = [*(" ".join(pair).strip() for pair in self.opening()), self.advice()]
         parts = (
             wrapped([self.title, self.setting()]),
-            *map(wrapped, (self.preamble(), [*top, self.advice()], rest)),
+            *map(wrapped, (self.reading + self.cautions(), top, self.further())),
             *map(aligned, self.tables()),
-            wrapped(self.notes),
+            wrapped(self.cautions(minor=True) + self.notes),
         )
         return escaping.terminal("\n\n".join(filter(None, parts)))
 
@@ -290,21 +345,22 @@ class Result:
 
     def top_html(self) -> str:
         """Whether, how much, and what to do."""
-        first, *rest = map(html.escape, [*self.verdict[:SENTENCES_ON_TOP], self.advice()])
-        aside = '<span style="color:#555">{}</span>'.format
-        paragraphs = (f"<b>{first}</b>", aside(self.setting()), *rest)
-        body = "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
-        title = f"<p>{aside(html.escape(self.title))}</p>"
-        reading, warnings = self.reading, self.preamble()[len(self.reading) :]
-        folded = "<details><summary>How the log was read</summary>{}</details>" * bool(reading)
-        before = folded.format(escaping.bullets(reading)) + escaping.bullets(warnings)
-        small = f'<div style="font-size:0.8em">{before}</div>'
-        return escaping.AS_TEXT.format(title + small + body)
+        aside = '<p style="opacity:0.75;font-size:0.9em">{}</p>'.format
+        parts = [aside(html.escape(self.title)), *map(_warning_html, self.cautions())]
+        for n, (question, answer) in enumerate(self.opening()):
+            is_headline = not question and (n == 0 or ": " in answer)
+            lead, colon, rest = answer.partition(": ") if is_headline else (question, " ", answer)
+            parts.append(f"<p><b>{html.escape(lead)}</b>{colon}{html.escape(rest)}</p>")
+        parts += [f"<p>{self.advice()}</p>", aside(self.setting())]
+        folded = "<details><summary>How the log was read</summary>{}</details>" * bool(self.reading)
+        return escaping.AS_TEXT.format(
+            "".join(parts) + folded.format(escaping.bullets(self.reading))
+        )
 
     def tables_html(self) -> str:
         tables = "".join(table.to_html(index=False, border=0) for table in self.tables())
-        rest = escaping.bullets(self.verdict[SENTENCES_ON_TOP:])
-        return escaping.AS_TEXT.format(rest + tables + escaping.bullets(self.notes))
+        notes = escaping.bullets(self.cautions(minor=True) + self.notes)
+        return escaping.AS_TEXT.format(escaping.bullets(self.further()) + tables + notes)
 
     def _repr_html_(self) -> str:
         return self.top_html() + self.tables_html()
