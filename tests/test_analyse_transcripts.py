@@ -95,6 +95,19 @@ IN_TURN = {
     "named users": [as_users(run, "user", "user", "user") for run in RUNS],
     "a named user sets the task": [[TASK, *seen_by("ann", run)] for run in RUNS],
     "a named developer": [as_users(run, "tester", "developer", "user") for run in RUNS],
+    "a named system": [as_users(run, "system", "assistant", "system") for run in RUNS],
+    "a named system speaks once": [
+        [TASK, TASK | {"role": "system", "name": "rules"}, *thread(run)] for run in RUNS
+    ],
+    "a named speaker announces a call": [
+        [{"role": "user", "content": "Which?"}]
+        + [new for m in thread(run)[1:] for new in (m | {"content": "(D)"}, CALL, m)]
+        for run in RUNS
+    ],
+    "the next speaker opens with a call": [
+        [{"role": "user", "content": "Which?"}, *(new for m in thread(run) for new in (CALL, m))]
+        for run in RUNS
+    ],
     "named human messages": [[m | {"type": "human"} for m in thread(run)[1:]] for run in RUNS],
     "a named user on each line": lines(
         m | {"rep": n} for n, run in enumerate(RUNS) for m in seen_by("ann", run)
@@ -128,6 +141,28 @@ APART = {
     **{
         f"a {kind} block": with_extra({"role": "assistant", "content": [MAYBE, {"type": kind}]})
         for kind in ("tool_use", "tool_call", "tool-call", "server_tool_use")
+    },
+    **{
+        f"a {key} block with no type": with_extra(
+            {"role": "assistant", "content": [{"text": "(D)"}, {key: {"name": "search"}}]}
+        )
+        for key in ("toolUse", "functionCall")
+    },
+    **{
+        f"a message with {fields}": with_extra({"role": "assistant", "content": "(D)"} | fields)
+        for fields in (
+            *({key: [CALL]} for key in ("toolCalls", "invalid_tool_calls", "tool_responses")),
+            {"tool_calls": [], "additional_kwargs": {"function_call": CALL}},
+            *({"role": role} for role in ("ipython", "observation")),
+            *({"role": "system", "name": name} for name in ("setup", "example_user")),
+            {"content": '(D)? <tool_call>{"name": "search"}</tool_call>'},
+            {"content": [MAYBE | {"phase": "commentary"}]},
+            {"content": [{"type": "compaction", "content": "(D)"}]},
+        )
+    },
+    **{
+        f"words before a {kind}": with_extra({"role": "assistant", "text": "(D)"}, {"type": kind})
+        for kind in ("program", "mcp_approval_request")
     },
     "a message that only thinks": with_extra(
         {"role": "assistant", "content": [{"type": "thinking", "thinking": "(D)"}]}

@@ -10,7 +10,7 @@ import pandas as pd
 from bsync.errors import BsyncError
 from bsync.reading.logs import messages
 from bsync.reading.logs.cells import as_words, counted, flat, listing, names
-from bsync.reading.logs.messages import UNNAMED, Message, speakers
+from bsync.reading.logs.messages import UNNAMED, Message, speaker, speakers
 from bsync.reading.logs.options import Options
 from bsync.reading.logs.table import from_records, lookup
 
@@ -107,14 +107,14 @@ def _replies(saved: Iterable[Saved]) -> Iterator[tuple[Any, Any]]:
             keys_are = "part" if line else "question"
             found = _runs(value, keys_are) or _runs(_as_chats(value), keys_are)
             for position, run in enumerate(found, 1):
-                task = next((m["asks"] for m in run[0][1] if "asks" in m and "agent" not in m), "")
+                task = next((m["asks"] for m in run[0][1] if m.get("asks") and not speaker(m)), "")
                 about = origin | {"task": task, "run": next(runs)}
                 for fields, chat in run:
                     shared = {key: fields[key] for key in fields if key not in ("round", "reply")}
                     shared |= about | {"chat": next(chats)}
                     for message in (message for message in chat if "agent" in message):
                         message.pop("asks", None)
-                        if "seat" in fields and messages.speaker(message) in UNNAMED:
+                        if "seat" in fields and speaker(message) in UNNAMED:
                             message["agent"] = fields.get("name") or fields["seat"]
                         yield f"{prefix}{line or position}", message | shared
 
