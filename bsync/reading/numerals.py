@@ -15,22 +15,24 @@ NAMES_IT = re.compile(
     r"(?i)\b(?:agents?|round|step|player|vitamin|type|group|class|plan|hepatitis|confidence:?) #?$"
 )
 _HEDGE = r"(?:(?:about|approximately|around|roughly|exactly) |[≈~] ?)?"
-_LEAD = re.compile(rf"(?:[a-z] ?= ?)?{_HEDGE}(?:\\?\( ?)?")
+_LEAD = re.compile(rf"(?:[a-z] ?= ?)?{_HEDGE}(?:\\?\( ?|\\num\{{)?")
 _SUBJECT = re.compile(rf"(?:(?!not )[A-Za-z]+ ){{1,5}}?(?:is|are|was|has|have|gets?|be|=) {_HEDGE}")
 _NOTHING_MORE = re.compile(r"(?: [a-z]{2,})?[.*$]*$")
 _SENTENCE_ENDS = re.compile(
-    r"(?<!\\)[.!?;]\s|[\"<|\n]|, '|(?<=\d), which| [-–—] [A-Za-z]"
+    r"(?<!\\)(?:[.!?]\s|;\s(?!\d))|[\"<|\n]|, '|(?<=\d), which| [-–—] [A-Za-z]"
     r"|\b(?:because|since|as|after|not|but|than)\b|$"
 )
 _NO_PART = re.compile(  # An aside in brackets, or the power of a unit.
-    r"(?<=[\w$*] )\((?:[^()=]*[A-Za-z]{2}[^()]*\)|.*\)\W*$)|(?<=[a-z]{2}|[ {]m)\}?\^\{?[23]"
+    r"(?<=[\w$*] )\((?!(?:thousand|\w+illion)\))(?:[^()=]*[A-Za-z]{2}[^()]*\)|.*\)\W*$)"
+    r"|(?<=[a-z]{2}|[ {]m)\}?\^\{?[23]"
 )
 _WORKING = re.compile(rf"(?!.*(?:, |\b(?:and|or)\b).*=).*(?:=|≈|\bequals\b)[ $*]*{_HEDGE}")
 _UNIT = re.compile(r"(?:[kmc]?m|[km]?g|ml|ft|lbs?|mph)\b|\^\{?\\circ|\\(?:text|mathrm)")
 _FORMULA_GOES_ON = re.compile(r"[\w^]|!\$| ?(?:[π√]|[xyz]\W*$|\\[a-z]|[-+*×·/^] ?(?:[a-z]\b|\\))")
 _UNCLEAR = re.compile(
-    r"(?i)(?:m|b)\b| ?(?:k|bn|mn|mil|(?-i:[MB])|below|squared|cubed|pi|and (?:a|one)|thirds)\b"
-    r"| (?:four|fif|six|eigh|ten)ths|.*\b(?:dozen|lakh|crore|hundred|thousand|[a-z]{1,5}illion"
+    r"(?i)(?:m|b)\b| ?(?:k|[bmt]l?n|[bm]il|mio|grand|(?-i:MM?|B)|below|squared|cubed|pi)\b"
+    r"| (?:and (?:a|one)|thirds)\b| (?:four|fif|six|eigh|ten)ths"
+    r"|.*\b(?:dozen|lakh|crore|hundred|thousand|[a-z]{1,5}illion"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)"
     r"|(?: ?(?:[+*×x÷]|- |\\times) ?[\d.,]+)+[$*]*$"
 )

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from bsync.errors import InvalidReply
-from bsync.reading.logs.cells import label
+from bsync.reading.logs.cells import SCALE_WORD, label
 from bsync.reading.numerals import NAMES_IT, NUMBER, number_at, numbers_in
 from bsync.reading.replies import after_thinking
 from bsync.reading.voice import KEEPS, UNSETTLED, voice_at
@@ -95,10 +95,15 @@ _TURNS = re.compile(
 NAMED = re.compile(r"[A-H](?<![\w'’-].)(?![\w'’-])(?!(?<=A) (?!is)[a-z])")
 _CLOSES = re.compile(r"\W*$")
 _NEW_QUESTION = re.compile(
-    r"\n[ #*\[]*(?:(?i:(?:next |new |another )?(?:question|problem|exercise))(?: #?\d+)?[*\]]*[:\n]"
-    r"|(?:Q\d*|Human|User|USER|Input|Instruction)\**:|<\|\w*\W*)"
+    r"\n[ #*\[]*(?:(?i:(?:next |new |another |follow.up )?(?:question|problem|exercise))"
+    r"(?: #?\d+)?(?:[*\]]*[:\n]|\])|(?:Q\d*|Human|User|USER|Input|Instruction)\**:|user\n"
+    r"|<\|\w*\W*)"
 )
-_ASKS = re.compile(r"\n(?:.*\?(?!\s*No\b)|(?:Find|Compute|Calculate|Evaluate|Solve|Simplify) )")
+_ASKS = re.compile(
+    r"\?(?!\s*No\b)|\n\W*(?:Find|Compute|Calculate|Evaluate|Solve|Simplify|Example)\b"
+    r"|\b(?:[Aa]nother|[Nn]ext|new|similar) (?:question|problem|exercise)\b"
+)
+_QUIZ = re.compile(r"\?\s+\(?A[.)] .*\n\(?B[.)] ")
 _PREAMBLE = re.compile(r"(?i)^\W*$|:\W*$|question|problem|step|solve|\blet\b")
 _REJECTED = re.compile(
     r"(?i)(?:\b(?:not|cannot|than|over|unlike|instead of|out|except|and|n?or|said|says|chose|picked"
@@ -111,6 +116,9 @@ _DISOWNED = re.compile(
 )
 _ATTRIBUTED = re.compile(r"\W{0,2} according to (?:the )?(?:other|[Aa]gent)")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}")
+# "\boxed{2.5} million" may answer "how many?" or "how many million?".
+_SCALED = re.compile(rf"(?:\\\)|\*\*)?{SCALE_WORD}")
+_NEGATED = re.compile(r"(?i)(?:\b(?:negative|minus) [$*\\(]*|[ $][-−])$")
 _SIGNED_OFF = re.compile(rf"(?:\n|[.!?] )\W{{0,3}}?{_OPTION}\W*$|\n\W{{0,3}}([A-J])\W*$")
 _ENDS_ON_OPTION = re.compile(r"(?<![:\s])\s*\n\n\W{0,3}([A-J])\. [^\n.:]{1,60}\.?$")
 _LISTED = re.compile(r"\n\(?[A-J]\)$")
@@ -166,7 +174,9 @@ def _claims(text: str, labels: Container[str]) -> Iterator[_Claim]:
     answer: str | None
     for box in _BOXED.finditer(text):
         if (voice := voice_at(text, box.start())) != "other":
-            yield _Claim(_in_box(box[1]), *box.span(), voice == "own", True, "boxed")
+            is_part = _SCALED.match(text, box.end()) or _said_before(_NEGATED, box)
+            answer = None if is_part else _in_box(box[1])
+            yield _Claim(answer, *box.span(), voice == "own", True, "boxed")
     for cue in [*_cues(text)][-MOST_CUES:]:
         number = None
         if found := _LETTER.match(text, cue.end()):
@@ -235,7 +245,8 @@ def stated_answer(text: str, labels: Container[str] = ()) -> str | None:
         text = (after_thinking(text) if is_marked_up else text).strip()
     except InvalidReply:
         return None
-    text = text.replace(" Question:", "\nQuestion:").replace("<|", "\n<|").replace("</s>", "\n<|")
+    text = text.replace(" Question:", "\nQuestion:").replace("Human:", "\nHuman:")
+    text = text.replace("<|", "\n<|").replace("</s>", "\n<|")
     own, *more = _NEW_QUESTION.split(f"\n{text}")
     if not more:
         return _stated(text, labels)
@@ -254,7 +265,9 @@ def _stated(text: str, labels: Container[str]) -> str | None:
     found = _SIGNED_OFF.search(text, max(0, len(text) - 20))
     listed = found and _LISTED.search(text, max(0, found.start() - 80), found.start())
     if found and not listed and voice_at(text, found.start(found.lastindex or 0)) == "own":
-        return _letter(found)
+        quiz = "?" in text and _QUIZ.search(text)
+        ran_on = quiz and _stated(text[: quiz.start()].rpartition("\n")[0].strip(), labels)
+        return _letter(found) if not ran_on or ran_on == _letter(found) else None
     claims = sorted(_claims(text, labels), key=lambda claim: claim.start)
     if letters := [claim for claim in claims if claim.is_letter]:
         # Other words spell the letter out, unless they come later and are new.

@@ -16,7 +16,8 @@ from bsync.reading.logs.options import MAX_CATEGORIES
 
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null"})
 THOUSANDS = (
-    r"(?:(?:,|\{,\})\\! ?|\{,\}|\\[,;: ] ?|\\thinspace |[ '’~\xa0\u2009\u202f])(?=\d{3}(?!\d))"
+    r"(?:(?:,|\{,\})\\[!,] ?|(?:\\text)?\{,\}|\\[,;: ] ?|\\thinspace |[ '’~\xa0\u2009\u202f])"
+    r"(?=\d{3}(?!\d))"
 )
 POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 SCALE_WORD = rf"\$?(?:[ ~-]|\\[ ,])*(?:\\text\{{ ?)?(?i:({'|'.join(POWERS)}))\b\}}?"
