@@ -348,9 +348,8 @@ class Result:
         aside = '<p style="opacity:0.75;font-size:0.9em">{}</p>'.format
         parts = [aside(html.escape(self.title)), *map(_warning_html, self.cautions())]
         for n, (question, answer) in enumerate(self.opening()):
-            is_headline = not question and (n == 0 or ": " in answer)
-            lead, colon, rest = answer.partition(": ") if is_headline else (question, " ", answer)
-            parts.append(f"<p><b>{html.escape(lead)}</b>{colon}{html.escape(rest)}</p>")
+            lead, rest = (question, answer) if question or n else (answer, "")
+            parts.append(f"<p><b>{html.escape(lead)}</b> {html.escape(rest)}</p>")
         parts += [f"<p>{self.advice()}</p>", aside(self.setting())]
         folded = "<details><summary>How the log was read</summary>{}</details>" * bool(self.reading)
         return escaping.AS_TEXT.format(
