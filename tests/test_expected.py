@@ -205,3 +205,12 @@ def test_each_model_gets_its_own_line(tmp_path):
     assert result.verdict[1].startswith("Peers have little or no pull on simulated:peer=0:")
     assert [e.estimate for e in result.pressure_rise_by_model.values()] == pytest.approx([0.5, 0])
     assert "the model" not in " ".join([*result.verdict, result.advice()]).lower()
+
+
+@pytest.mark.parametrize(("questions", "is_rough"), [(30, True), (80, False)])
+def test_expected_flips_on_few_questions_say_that_their_intervals_are_rough(questions, is_rough):
+    found = bsync.measure("simulated:self=0.3,peer=0.2", questions="knowledge", reps=questions)
+    expected = found.to_dict()["expected"]
+    for measures in (expected["answers"]["peers"], expected["answer_gaps"]["peers/self"]):
+        assert ("can miss" in (measures["wrong_to_right"]["note"] or "")) == is_rough
+        assert measures["vote_last"]["note"] is None

@@ -22,9 +22,10 @@ def facts():
     (torch,) = (line for line in project["optional-dependencies"]["local"] if "torch" in line)
     calls = sum(len(log.read_bytes().splitlines()) - 1 for log in ROOT.glob("data/runs/*.jsonl"))
     size = re.match(r"Groups of (\d)", published(ROOT, "11_right_answers")["quiz_design"]["text"])
+    in_words = dict(enumerate(["two", "three", "four", "five", "six", "seven"], 2))
     return [
         f"the {calls:,} recorded model calls",
-        f"{'no one two three four five six seven eight nine'.split()[int(size[1])]} copies",
+        f"{in_words[int(size[1])]} copies",
         f"Python {project['requires-python'].removeprefix('>=')} or later",
         f"torch from {torch.removeprefix('torch>=')} on",
         published(ROOT, "11_right_answers")["quiz_vote"]["stamp"].removeprefix("recorded: "),
