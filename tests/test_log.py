@@ -40,8 +40,15 @@ def test_cut_at_any_byte_a_log_resumes_to_the_same_frame(log):
         assert len([json.loads(line) for line in log.read_bytes().splitlines()]) == 141
 
 
-def test_a_reader_drops_a_torn_line_with_a_notice_and_repairs_nothing(log, capsys):
-    log.write_bytes(torn := log.read_bytes()[:-20])
+def test_lines_that_end_in_carriage_returns_are_not_cut_off_as_one_torn_line(log):
+    log.write_bytes(log.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(BsyncError, match="line 1, is damaged"):
+        CallLog(TEXT, log.parent)
+
+
+@pytest.mark.parametrize("saved", [b"", b"\n", b"\r\n"])
+def test_a_reader_drops_a_torn_line_with_a_notice_and_repairs_nothing(log, capsys, saved):
+    log.write_bytes(torn := log.read_bytes()[:-20] + saved)
     assert len(list(CallLog(TEXT, log.parent))) == 139
     assert "unfinished last line" in capsys.readouterr().err
     assert log.read_bytes() == torn

@@ -51,9 +51,12 @@ class Journal:
         if not self.path or not self.path.exists():
             return False
         with self.path.open("rb") as file:
+            size = self.path.stat().st_size
             file.seek(self._whole_bytes)
             for line in file:
-                if not line.endswith(b"\n") and not _is_json(line):
+                # An editor that saves a torn line ends it with a newline.
+                is_last_call = self.header and self._whole_bytes + len(line) == size
+                if (is_last_call or not line.endswith(b"\n")) and _is_torn(line.strip()):
                     return True
                 self._lines += self._ends_in_newline
                 if line.strip():
@@ -131,9 +134,9 @@ class Journal:
                 file.close()
 
 
-def _is_json(line: bytes) -> bool:
+def _is_torn(line: bytes) -> bool:
     try:
-        json.loads(line)
+        json.loads(line or b"{}")
     except ValueError:
-        return False
-    return True
+        return b"\r" not in line  # That may part whole calls, which must not be cut off.
+    return False
