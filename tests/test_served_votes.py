@@ -108,6 +108,7 @@ def test_a_vote_whose_letter_has_no_chances_is_asked_for_again():
     fields = {"status": "invalid", "reason": "its letter has no probabilities"}
     assert answered(with_logprobs("Mer", "cury")) == fields
     assert answered(GOOD, with_logprobs(("B", {"B": 0.6}))) == fields
+    assert answered(GOOD, with_logprobs(("B", {"B": 1.0, "A": 1.0}))) == fields
 
 
 @pytest.mark.parametrize("top", [{"B": 1.0}, {"B": 1.0, "A": 0}])
@@ -141,6 +142,11 @@ def shaped(logprobs):
     return response
 
 
+def listing(written, texts):
+    top = [{"token": text, "logprob": -1} for text in texts]
+    return shaped({"content": [{"token": written, "logprob": -1, "top_logprobs": top}]})
+
+
 @pytest.fixture
 def measure(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -165,6 +171,10 @@ NONE, USELESS, REFUSED = "sent no log-prob", "one candidate at most", "refuses l
         (with_logprobs(("B", {"B": 1.0, "A": 0, "C": 0})), USELESS, 1),  # DeepSeek.
         (with_logprobs(("B", {"B": 0.6})), USELESS, 1),
         (with_logprobs(("B", {"B": 1.0})), USELESS, 5),
+        (with_logprobs(("B", {"B": 1.0, "A": 1.0})), USELESS, 1),
+        (listing("B", ["B", "B"]), USELESS, 1),
+        (listing("B", ["", "B"]), USELESS, 1),
+        (listing("token_id:33", ["token_id:33", "token_id:32"]), "without logprobs", 20),
         (error(403, "You are not allowed to request logprobs from this model"), REFUSED, 1),
         (
             error(400, "'logprobs' is not supported with reasoning models."),

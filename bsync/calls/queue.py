@@ -14,7 +14,7 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
-from bsync.calls.backends.base import Model, Reply
+from bsync.calls.backends.base import NO_CHANCES, Model, Reply
 from bsync.calls.backends.outcomes import IN_TABLE, ONLY_THINKING, RESUME
 from bsync.calls.budget import Budget, is_free
 from bsync.calls.readers import Fields, read_answer
@@ -39,6 +39,7 @@ REMEDIES = {
     "empty": f"Check the server and its log. {RESUME}",
     "blocked": "The provider's filter objects to this task. Reword it, or use another provider.",
     "refused": "The model declines this task. Reword it, or use another model.",
+    NO_CHANCES: "The tokens that the server lists do not show the letter. Do without logprobs.",
     ONLY_THINKING: (
         "Thinking never counts as the answer. Start the server without its reasoning parser, "
         f"or with one that fits the model and its thinking switch. {RESUME}"

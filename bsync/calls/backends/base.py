@@ -16,6 +16,7 @@ from bsync.experiment.settings import RequestSettings
 
 Problem = Literal["blocked", "refused", "truncated", "empty", "invalid"]
 CUT_OFF = "the reply reached the token cap"
+NO_CHANCES = "its letter has no probabilities"
 LITTLE_MASS = 0.5
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from bsync.calls.backends.base import Candidate, MassWatch, Reply, tempered
+from bsync.calls.backends.base import NO_CHANCES, Candidate, MassWatch, Reply, tempered
 from bsync.calls.readers import read_answer
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
@@ -16,6 +16,7 @@ from bsync.reading.replies import after_thinking
 
 FLOOR = -9999
 SURE = math.log(0.99)
+MOST_WITH_ROUNDING = 1.1
 LONE_CANDIDATES_TO_BEAR = 4
 MENTIONS_TO_TRY = 10
 DO_WITHOUT = "Use another model or server, or do without logprobs."
@@ -76,7 +77,7 @@ class LetterChances:
             if logprob > FLOOR
         }
         if not listed:  # Chances among the letters describe replies that give one.
-            return replace(reply, problem="invalid", reason="its letter has no probabilities")
+            return replace(reply, problem="invalid", reason=NO_CHANCES)
         places, scores = map(np.array, zip(*listed.values(), strict=True))
         # Servers report them before the temperature, which the vote was drawn at.
         weights = tempered(scores, request.temperature if self.tempers else 1)
@@ -89,14 +90,15 @@ class LetterChances:
     def _tells_enough(self, token: list[Candidate]) -> bool:
         """One candidate does if it is sure, from a server that can be seen to list more."""
         written, *top = token
-        if sum(candidate.logprob > FLOOR for candidate in top) > 1:
+        listed = {text: math.exp(logprob) for text, logprob in top if text and logprob > FLOOR}
+        if len(listed) > 1 and sum(listed.values()) < MOST_WITH_ROUNDING:
             self.has_listed = True
             return True
         self.lone += 1
         may_yet = len(top) == 1 and written.logprob > SURE and self.lone <= LONE_CANDIDATES_TO_BEAR
         if not (self.has_listed or may_yet):
             raise BsyncError(
-                f"{self.watch.model} sent log-probabilities for one candidate at most, which say "
-                f"nothing of the other letters. {DO_WITHOUT}"
+                f"{self.watch.model} sent log-probabilities for one candidate at most, or that "
+                f"add up to over 1, and so say nothing of the other letters. {DO_WITHOUT}"
             )
-        return written.logprob > SURE
+        return written.logprob > SURE and len(listed) < 2
