@@ -223,6 +223,13 @@ def test_read_asks_again_and_an_edit_of_it_reads_the_old_replies(server):
     assert (reply.valid, reply.value, reply.text) == (False, None, "0")
 
 
+@pytest.mark.parametrize("text", ['{"answer": "B", "confidence": 0.8}', "[B] since it is large"])
+def test_a_vote_in_brackets_keeps_its_words(server, text):
+    server.answer = Script(completion(text))
+    (reply,) = rows(once(options=["x", "y"], read=str), [0]).reply
+    assert (reply.vote, reply.text, reply.value) == ("B", text, text)
+
+
 def test_a_shared_call_is_asked_again_for_the_stricter_reader_alone(server):
     server.answer = Script(completion("many"), completion("3"))
     plan = {read: conversations(once(read=read), [0]) for read in (str, int)}

@@ -34,7 +34,7 @@ MOST_STEPS_WITHOUT_A_CALL = 2000
 
 
 def _said(call: ChatCall) -> str:
-    if call.vote and call.reply.lstrip().startswith(("[", "{")):  # It gave only probabilities.
+    if call.vector and call.mass is None:  # It wrote probabilities, and the vote was drawn here.
         return f"Answer: {call.vote}"
     with suppress(InvalidReply):
         return after_thinking(call.reply).strip()
@@ -87,8 +87,7 @@ class Wanted:
         request = self.request()
         reply = SimulatedModel(SimulatedAgents.parse(agents)).reply(request)
         call = ChatCall(key=self.key, reply=reply.text, **read_answer(request, reply))
-        call.mass = 1.0 if call.vote else None
-        return call
+        return replace(call, reply=_said(call), mass=1.0) if call.vote else call
 
     def hear(self, call: ChatCall) -> None:
         ask = self.ask
