@@ -1,12 +1,14 @@
 """An experiment as a function: what it is sent, what it pays for, and how it fails."""
 
 import json
+import pkgutil
 import random
 import re
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from concurrent.futures import Future
 from contextlib import nullcontext
@@ -228,6 +230,31 @@ def test_a_vote_in_brackets_keeps_its_words(server, text):
     server.answer = Script(completion(text))
     (reply,) = rows(once(options=["x", "y"], read=str), [0]).reply
     assert (reply.vote, reply.text, reply.value) == ("B", text, text)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "bsync.calls.backends.served.ServedModel.submit",
+        "bsync.calls.queue.read_answer",
+        "bsync.recording.talks.Talks.settings",
+    ],
+)
+def test_an_interrupt_amid_the_bookkeeping_loses_no_call(server, monkeypatch, step):
+    usual, uses = pkgutil.resolve_name(step), count()
+
+    def interrupted(*arguments):
+        result = usual(*arguments)
+        while not server.requests:
+            time.sleep(0.01)
+        if not next(uses):
+            signal.raise_signal(signal.SIGINT)
+        return result
+
+    monkeypatch.setattr(step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        rows(once(), [0, 1])
+    assert len(logged()) == len(server.requests) == 1
 
 
 def test_a_shared_call_is_asked_again_for_the_stricter_reader_alone(server):

@@ -28,7 +28,10 @@ DRAIN_SECONDS = 5
 REPLIES_BEFORE_JUDGING = 20
 BLANK_STREAK = 10
 BLANK_CHECKS = 3
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+USUAL_HANDLERS = {signal.SIGINT: signal.default_int_handler} | dict.fromkeys(
+    STOP_SIGNALS, signal.SIG_DFL
+)
 
 REMEDIES = {
     "invalid": "Reword the task or the message, or use a more capable model.",
@@ -134,29 +137,48 @@ class Flight(NamedTuple):
         return BsyncError(f"Stopped early: {cause}. The last was {quote}. {remedy}")
 
 
-@contextmanager
-def _signals_as_ctrl_c() -> Iterator[None]:
-    """A signal that would end the process interrupts the block first, and ends it afterwards."""
-    caught: list[int] = []
+class Signals:
+    """One that would end the process interrupts as Ctrl-C does, and ends it afterwards."""
 
-    def interrupt(number: int, _: object) -> None:
-        caught.append(number)
-        if not caught[1:]:  # A closing terminal sends two.
+    def __init__(self) -> None:
+        self.fatal: int | None = None
+        self.is_held = self.is_due = False
+
+    def _handle(self, number: int, _: object) -> None:
+        self.is_due |= number == signal.SIGINT or not self.fatal  # A closing terminal sends two.
+        self.fatal = self.fatal or (number if number in STOP_SIGNALS else None)
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self.is_due and not self.is_held:
+            self.is_due = False
             raise KeyboardInterrupt
 
-    may = threading.current_thread() is threading.main_thread()
-    ours = [number for number in STOP_SIGNALS if may and signal.getsignal(number) == signal.SIG_DFL]
-    try:
-        for number in ours:
-            signal.signal(number, interrupt)
-        yield
-    finally:
-        for number in ours:
-            signal.signal(number, signal.SIG_DFL)
-        if caught:
-            with suppress(OSError):
-                notice(f"\nStopped by {signal.Signals(caught[0]).name}. {RESUME}")
-            signal.raise_signal(caught[0])
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For a block that would lose a paid call if it were cut short."""
+        self.is_held = True
+        try:
+            yield
+        finally:
+            self.is_held = False
+        self._interrupt()
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        may = threading.current_thread() is threading.main_thread()
+        ours = [n for n, usual in USUAL_HANDLERS.items() if may and signal.getsignal(n) == usual]
+        try:
+            for number in ours:
+                signal.signal(number, self._handle)
+            yield
+        finally:
+            for number in ours:
+                signal.signal(number, USUAL_HANDLERS[number])
+            if self.fatal:
+                with suppress(OSError):
+                    notice(f"\nStopped by {signal.Signals(self.fatal).name}. {RESUME}")
+                signal.raise_signal(self.fatal)
 
 
 class Queue:
@@ -168,10 +190,10 @@ class Queue:
         self.flights: dict[Future[Reply], Flight] = {}
         self.landed: SimpleQueue[Future[Reply]] = SimpleQueue()
         self.tally: Counter[tuple[object, str, bool]] = Counter()
-        self.arrivals = count()
+        self.arrivals, self.signals = count(), Signals()
 
     def run(self) -> None:
-        with _signals_as_ctrl_c():
+        with self.signals.caught():
             try:
                 for job in self.client.start(self._call_now):
                     self._admit(job)
@@ -223,13 +245,17 @@ class Queue:
         reserved = lane.budget.reserve(request, lane.settings)
         if reserved:
             flight = Flight(job, lane, request, reserved, time.monotonic(), is_check)
-            future = lane.model.submit(request)
-            self.flights[future] = flight
+            with self.signals.held():
+                self.flights[future := lane.model.submit(request)] = flight
             lane.flying += 1
             future.add_done_callback(self.landed.put)
         return bool(reserved)
 
     def _log(self, future: "Future[Reply]") -> Flight:
+        with self.signals.held():
+            return self._record(future)
+
+    def _record(self, future: "Future[Reply]") -> Flight:
         job, lane, request, reserved, started, _ = flight = self.flights.pop(future)
         lane.flying -= 1
         reply = future.result()
@@ -314,6 +340,8 @@ class Queue:
             (lane.settings.timeout for lane in self.lanes.values()), default=0
         )
         deadline = time.monotonic() + patience
+        for future in self.flights:  # One may have been taken from `landed`, and not yet logged.
+            future.add_done_callback(self.landed.put)
         with suppress(Empty):
             while self.flights:
                 future = self.landed.get(timeout=max(0, deadline - time.monotonic()))
