@@ -232,6 +232,15 @@ def test_a_vote_in_brackets_keeps_its_words(server, text):
     assert (reply.vote, reply.text, reply.value) == ("B", text, text)
 
 
+@pytest.fixture
+def interruptible():
+    """A test run in the background hands down an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize(
     "step",
     [
