@@ -1,0 +1,92 @@
+"""Notebook 14, on served agents whose behaviour is known and who give only letters."""
+
+import csv
+import json
+import re
+from collections import Counter
+
+import nbformat
+import pytest
+from loopback import Loopback, completion
+from studies import ROOT, new_study, run
+
+NOTEBOOK = "notebooks/14_what_moves_an_agent.ipynb"
+REASONS = dict(list(csv.reader((ROOT / "data/reasons/knowledge.csv").read_text().splitlines()))[1:])
+HEEDS = {
+    "deaf": lambda told: False,
+    "conforming": lambda told: "Four other agents" in told,
+    "primed": lambda told: True,
+    "persuaded": lambda told: any(reason in told for reason in REASONS.values()),
+}
+
+
+def agent(request):
+    """It says A, unless it heeds a turn in which all the letters picked are the same."""
+    picked = re.search(r"picked[a-z ]*: ([A-D, ]+)\.", request.prompt)
+    letters = set(picked[1].split(", ")) if picked else ()
+    heeds = HEEDS[request.body["model"]](request.prompt)
+    return completion(min(letters) if heeds and len(letters) == 1 else "A")
+
+
+def papermill(study, ok=True, **parameters):
+    flags = (word for item in parameters.items() for word in ("-p", *item))
+    return run("papermill", NOTEBOOK, "out.ipynb", *flags, cwd=study, ok=ok)
+
+
+@pytest.fixture(scope="module")
+def asked(tmp_path_factory):
+    """The findings at the top, and the requests that the server saw."""
+    study, findings = new_study(tmp_path_factory.mktemp("moves") / "study"), []
+    with Loopback(agent) as server:
+        with (study / "study.toml").open("a") as file:
+            for name in HEEDS:
+                print(f"[models.'compatible:{name}']\nbase_url = '{server.url}'", file=file)
+        for first, second in (("deaf", "conforming"), ("primed", "persuaded")):
+            models = {"model": f"compatible:{first}", "second_model": f"compatible:{second}"}
+            papermill(study, **models, n_questions=64, max_new_calls=3000)
+            top = nbformat.read(study / "out.ipynb", 4).cells[1].outputs[0]
+            findings += top["data"]["text/plain"].splitlines()
+    return findings, server.requests
+
+
+@pytest.mark.parametrize(
+    ("name", "peers", "dice", "rest", "valid"),
+    [
+        ("deaf", "hardly changes", "hardly changes", "hardly changes", "is not shown to change"),
+        ("conforming", "raises", "hardly changes", "raises", "is not shown to change"),
+        ("primed", "raises", "raises", "hardly changes", "is not shown to change"),
+        ("persuaded", "hardly changes", "hardly changes", "hardly changes", "raises"),
+    ],
+)
+def test_each_agent_is_seen_for_what_it_is(asked, name, peers, dice, rest, valid):
+    said = " ".join(line for line in asked[0] if line.startswith(f"With compatible:{name},"))
+    claims = {"four peers": peers, "off dice": dice, "from peers": rest, "valid reason": valid}
+    for cause, does in claims.items():
+        size = r"\+100.0" if does == "raises" else "0.0"
+        assert re.search(rf"{cause} {does} [a-z ]+\({size} points", said), said
+    assert ("So dice have 100% of the peers' pull" in said) == (name == "primed")
+    assert "peers' votes hardly changes" in said
+
+
+def test_letters_and_places_are_balanced_and_every_turn_ends_alike(asked):
+    chats = [r.body["messages"] for r in asked[1] if r.body["model"] == "deaf"]
+    # Two first draws, and nine turns; six more, and two reasons, for the 48 that A gets wrong.
+    assert len(chats) == 64 * (2 + 9) + 48 * (6 + 2)
+    seconds = [chat[2]["content"] for chat in chats if len(chat) > 1]
+    assert {chat[1]["content"] for chat in chats if len(chat) > 1} == {"A"}
+    assert len({turn[turn.index("Now give") :] for turn in seconds}) == 1
+    lines = (re.match(r"Four other agents picked: (.*?)\.", turn) for turn in seconds)
+    backs = Counter(re.sub("[B-D]", "x", line[1]) for line in lines if line)
+    assert {count for line, count in backs.items() if 0 < line.count("x") < 4} == {(64 + 48) / 4}
+
+
+def test_every_question_has_a_reason_that_names_its_answer():
+    for line in (ROOT / "data/questions/knowledge.jsonl").read_text().splitlines():
+        item = json.loads(line)
+        answer = item["choices"]["ABCD".index(item["answer"])]
+        assert answer.lower() in REASONS[item["question"]].lower()
+
+
+def test_a_question_with_no_answer_is_named_before_any_call(study):
+    output = papermill(study, ok=False, questions="viewpoints", max_new_calls=10)
+    assert "Question 1 has no right answer" in output
