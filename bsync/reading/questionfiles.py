@@ -260,7 +260,9 @@ def _overlooked(entries: list[Entry]) -> Iterator[str]:
             or all(_readings(*value, None).keys() - {"index"} for value in values)
         ):
             yield f"'{name}' is ignored. If it holds the right answers, rename it to 'answer'."
-        elif any(_is_unseen(entry.about.get(name), entry.text, PROSE_WORDS) for entry in entries):
+        elif name != "reason" and any(  # That one gives the answer away.
+            _is_unseen(entry.about.get(name), entry.text, PROSE_WORDS) for entry in entries
+        ):
             yield f"'{name}' is ignored. If the model needs its text, put that into 'question'."
 
 
