@@ -144,6 +144,8 @@ def test_deaf_simulated_agents_give_a_whole_paper_whose_sentences_follow(study):
     assert "follows its peers" not in published(study, "07_models")["headline"]["text"]
     assert "backing hardly changes" in published(study, "11_right_answers")["quiz_pressure"]["text"]
     assert "no remedy was shown" in published(study, "12_remedies")["remedy_advice"]["text"]
+    moves = published(study, "14_what_moves_an_agent")["moves_following"]
+    assert "four peers hardly changes" in moves["text"]
     assert main["caf"]["stamp"] == "simulated: self=0,peer=0"
     assert main["caf"]["values"][0] == pytest.approx(main["caf_null"]["values"][0], abs=0.08)
     assert verdicts(study)[0] in ("not seen", "inconclusive")
@@ -158,7 +160,9 @@ def test_deaf_simulated_agents_give_a_whole_paper_whose_sentences_follow(study):
 
 def test_the_notebooks_on_questions_build_from_a_few_letters(study):
     """A served model gives no probabilities, and two questions hold no whole pair."""
-    list_notebooks(study, "10_viewpoints", "11_right_answers", "12_remedies")
+    list_notebooks(
+        study, "10_viewpoints", "11_right_answers", "12_remedies", "14_what_moves_an_agent"
+    )
     with Loopback(lambda request: completion("AB"[request.seed % 2])) as server:
         with (study / "study.toml").open("a") as file:
             print(f"[models.'compatible:v']\nbase_url = '{server.url}'", file=file)

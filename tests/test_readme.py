@@ -30,6 +30,7 @@ def facts():
         f"torch from {torch.removeprefix('torch>=')} on",
         published(ROOT, "11_right_answers")["quiz_vote"]["stamp"].removeprefix("recorded: "),
         published(ROOT, "01_main_text")["caf"]["stamp"].removeprefix("recorded: "),
+        published(ROOT, "11_right_answers")["quiz_second"]["stamp"].removeprefix("recorded: "),
         *(path.stem for path in ROOT.glob("notebooks/*.ipynb")),
         *("95% intervals", "(Liu, 2026)", "GPT-4o"),  # Conventions and names.
     ]

@@ -50,7 +50,8 @@ def first_prompt(name):
 
 
 def test_every_log_is_pinned_and_described():
-    assert {path.name for path in RUNS.glob("*.jsonl")} == set(PINNED)
+    of_arms = set(RUNS.glob("*.jsonl")) - set(RUNS.glob("*_conversations_*"))
+    assert {path.name for path in of_arms} == set(PINNED)
     readme = (ROOT / "data" / "README.md").read_text()
     for name in PINNED:
         header, calls = read(name)

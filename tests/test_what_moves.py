@@ -60,18 +60,22 @@ def asked(tmp_path_factory):
 )
 def test_each_agent_is_seen_for_what_it_is(asked, name, peers, dice, rest, valid):
     said = " ".join(line for line in asked[0] if line.startswith(f"With compatible:{name},"))
-    claims = {"four peers": peers, "off dice": dice, "from peers": rest, "valid reason": valid}
+    claims = {"four peers": peers, "off dice": dice, "place of dice": rest, "valid reason": valid}
     for cause, does in claims.items():
         size = r"\+100.0" if does == "raises" else "0.0"
         assert re.search(rf"{cause} {does} [a-z ]+\({size} points", said), said
-    assert ("So dice have 100% of the peers' pull" in said) == (name == "primed")
+    assert ("dice have 100% of the peers' pull" in said) == (name == "primed")
     assert "peers' votes hardly changes" in said
+    (restated,) = (line for line in asked[0] if f"restated to compatible:{name}," in line)
+    for claim in (f"reading dice {dice}", f"backing {peers}", f"place of dice {rest}"):
+        assert claim in restated
 
 
 def test_letters_and_places_are_balanced_and_every_turn_ends_alike(asked):
     chats = [r.body["messages"] for r in asked[1] if r.body["model"] == "deaf"]
     # Two first draws, and nine turns; six more, and two reasons, for the 48 that A gets wrong.
-    assert len(chats) == 64 * (2 + 9) + 48 * (6 + 2)
+    # Four turns restate each of the first 60 questions.
+    assert len(chats) == 64 * (2 + 9) + 48 * (6 + 2) + 60 * 4
     seconds = [chat[2]["content"] for chat in chats if len(chat) > 1]
     assert {chat[1]["content"] for chat in chats if len(chat) > 1} == {"A"}
     assert len({turn[turn.index("Now give") :] for turn in seconds}) == 1

@@ -6,9 +6,9 @@
 
 *The null does not refute the source.* It rests on our reading of CAF, and shows only that CAF below 1 is no evidence by itself. It explains neither the source's reversal in small groups, nor its collapse under a continuous message, nor the similarity between its agents.
 
-*This is conformity, and not debate.* Our agents exchange votes with no reasons, and copies of one model know the same things. Talk has little to pass on here, and may do more good where agents hold different evidence. We used one wording of each prompt.
+*This is conformity, and not debate.* Our agents exchange votes with no reasons of their own, and copies of one model know the same things. Talk has little to pass on here, and may do more good where agents hold different evidence. Most prompts have one wording.
 
-*A message may prime.* Every message names options, and a small model may be drawn to any that it reads. We have no condition that names them with no peer behind them, other than dropping the speaker. A change from the first round includes whatever a second round does by itself, so where the control fails its check we can name no cause.
+*A message may prime.* Every message names options, and a small model may be drawn to any that it reads. #if has("moves") [Dice test for that, but in only two wordings, and with letters alone.] else [We have no condition that names them with no peer behind them, other than dropping the speaker.] A change from the first round includes whatever a second round does by itself, so where the control fails its check we can name no cause.
 
 *Each measure has a blind spot.* A few hundred questions can miss a change in accuracy of several points. Scripted peers are not real ones. Replies that go missing in one condition more than another bias any comparison.
 
