@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import rel_entr
 
 from bsync.errors import BsyncError
 
@@ -14,8 +13,8 @@ Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 def jensen_shannon(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     # Doubling p and q, in place of halving their sum, cannot underflow to a zero mean.
     both = p + q
-    nats = (rel_entr(2 * p, both) + rel_entr(2 * q, both)).sum(axis=-1) / 4
-    return np.clip(nats / np.log(2), 0, 1)
+    logs = (np.log2(np.divide(2 * x, both, out=np.ones(both.shape), where=x > 0)) for x in (p, q))
+    return np.clip(sum(map(np.vecdot, (p, q), logs)) / 2, 0, 1)
 
 
 def total_variation(p: np.ndarray, q: np.ndarray) -> np.ndarray:

@@ -4,12 +4,6 @@ import numpy as np
 import pandas as pd
 
 
-def _share(x: np.ndarray, labels: np.ndarray) -> float:
-    members, centred = np.eye(labels.max() + 1)[labels], x - x.mean(axis=0)
-    between = ((members.T @ centred) ** 2).sum(axis=1) / members.sum(axis=0)
-    return between.sum() / (centred**2).sum()
-
-
 def variance_explained(
     answers: pd.DataFrame, factor: pd.Series, held_fixed: pd.Series, shuffles: int, seed: int
 ) -> dict[str, float]:
@@ -21,9 +15,14 @@ def variance_explained(
     order, rng = np.argsort(held_fixed.to_numpy(), kind="stable"), np.random.default_rng(seed)
     x, cells = answers.to_numpy()[order], held_fixed.to_numpy()[order]
     labels = pd.factorize(factor)[0][order]
-    found = _share(x, labels)
-    chance = np.array(
-        [_share(x, labels[np.argsort(cells + rng.random(len(x)))]) for _ in range(shuffles)]
-    )
+    centred, sizes = (x - x.mean(axis=0)).T.copy(), np.bincount(labels)
+
+    def share(labels: np.ndarray) -> float:
+        sums = np.array([np.bincount(labels, category) for category in centred])
+        return (sums**2 / sizes).sum() / np.vdot(centred, centred)
+
+    found = share(labels)
+    shuffled = (labels[np.argsort(cells + rng.random(len(x)))] for _ in range(shuffles))
+    chance = np.array([*map(share, shuffled)])
     p = (1 + (chance >= found).sum()) / (1 + shuffles)
     return {"Share of variance": found, "By chance": chance.mean(), "p": p}

@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bsync.analysis.estimates import Estimate
 from bsync.errors import BsyncError
@@ -57,13 +58,15 @@ def _show_on_top(publisher: "Publisher | None") -> None:
     page = f"<b>{html.escape(lead)}</b>{picture}{bullets(lines[:-1])}"
     page += html.escape("".join(lines[-1:]))
     plain = "\n".join(filter(None, (lead, *lines)))
-    if Publisher.top:
+    if Publisher.top and (Publisher.top, page) != Publisher.shown:  # Its picture is large.
+        Publisher.shown = Publisher.top, page
         Publisher.top.update({"text/html": AS_TEXT.format(page), "text/plain": plain}, raw=True)
 
 
 class Publisher:
     top: Any = None
     """Where the findings go. It stands above the parameters, so before any publisher exists."""
+    shown: object = None
 
     def __init__(self, notebook: str, origins: Sequence[str], divergence: str = "jsd") -> None:
         self.notebook, self.origins = notebook, origins
@@ -181,8 +184,10 @@ class Publisher:
         entry["caption"] += plots.key_to_arms(figure)
         # The stamp is in the picture, so that it travels with it.
         band = 0.16 / figure.get_figheight()
-        figure.set_layout_engine("constrained", rect=(0, band, 1, 1 - band))
         figure.text(0.995, 0.01, entry["stamp"], ha="right", va="bottom", size=7, color="0.35")
+        # Laid out once, here. A figure that keeps an engine is drawn twice for each file.
+        figure.set(dpi=DPI, layout_engine=None)
+        ConstrainedLayoutEngine(rect=(0, band, 1, 1 - band)).execute(figure)
         png = BytesIO()
         figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
         width = round(figure.get_figwidth() * SCREEN_PIXELS_PER_INCH)
@@ -198,7 +203,6 @@ class Publisher:
         if self.stage:
             pdf_file, png_file = (self.stage / p.format(name) for p in artefacts.FILES["figure"])
             png_file.write_bytes(png.getvalue())
-            figure.set_layout_engine("none")  # The PNG's layout serves again.
             figure.savefig(
                 pdf_file, metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"])
             )
