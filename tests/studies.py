@@ -3,26 +3,49 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import pytest
 from warm import forks
 
 ROOT = Path(__file__).parents[1]
 
 
-def run(module, *arguments, cwd, ok=True, env=None):
-    """With `env`, which may change what is imported, the interpreter starts from nothing."""
-    how = forks.__file__ if env is None and forks.ADDRESS in os.environ else "-m"
+@contextmanager
+def forking(first_on_path="", also=()):
+    """Within it, commands and kernels are forks of a new process, which `also` imports those."""
+    command = [sys.executable, forks.__file__, "--serve", *also]
+    # It must not see the stand-in for the kernel, or each kernel would ask for another.
+    environment = os.environ | {"PYTHONPATH": str(first_on_path)}
+    with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as door:
+        door.bind(address := f"{folder}/forks")
+        door.listen()
+        server = subprocess.Popen(command, stdin=door, env=environment)
+        door.close()  # So that nobody waits for a server that has failed.
+        with server, pytest.MonkeyPatch.context() as patch:
+            patch.setenv(forks.ADDRESS, address)
+            patch.setenv("PYTHONPATH", str(Path(forks.__file__).parent))
+            try:
+                yield
+            finally:
+                server.kill()
+
+
+def run(module, *arguments, cwd, ok=True):
+    how = forks.__file__ if forks.ADDRESS in os.environ else "-m"
     command = [sys.executable, how, module, *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     return done.stdout + done.stderr
 
 
-def bsync(*arguments, cwd, ok=True, env=None):
-    output = run("bsync", *arguments, cwd=cwd, ok=ok, env=env)
+def bsync(*arguments, cwd, ok=True):
+    output = run("bsync", *arguments, cwd=cwd, ok=ok)
     assert "Traceback" not in output, output
     return output
 

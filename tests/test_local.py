@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 from studies import ROOT, run, snapshot
+from test_local_choices import PLANET, answers, ask, assert_agrees
 from test_recorded_logs import PINNED, RUNS, first_prompt, read
 from tiny_models import tiny
 
@@ -98,6 +99,33 @@ def test_the_picture_reaches_the_model():
     assert (first[0].system, first[0].user) == (second[0].system, second[0].user)
     one, other = (sample.probabilities[0] for sample in load(SMOLVLM).sample([first, second]))
     assert np.abs(one - other).max() > 1e-3
+
+
+@torch.inference_mode()
+def test_a_vision_model_chooses_with_and_without_a_picture():
+    model = load(SMOLVLM)
+    checkpoint = model.checkpoint
+    plain = transformers.AutoModelForImageTextToText.from_pretrained(SMOLVLM, dtype=torch.float32)
+    picture = load_task(ROOT / "data/tasks/scenes.toml").stimulus(0).picture
+    requests = [ask(PLANET), replace(ask(PLANET), image=picture)]
+    for request, reply in zip(requests, answers(model, requests), strict=True):
+        text = checkpoint.prompt(request)
+        assert text.endswith("B. Mercury<end_of_utterance>\nAssistant: Answer:")
+        pixels = {"pixel_values": checkpoint.pixels(request.image)} if request.image else {}
+        logits = plain(torch.tensor([checkpoint.tokens(text)]), **pixels).logits[0, -1]
+        assert_agrees(reply, request, logits, checkpoint.tokenizer)
+
+
+def test_text_that_spells_a_special_token_stays_text():
+    checkpoint = load(SMOLVLM).checkpoint
+    spelled = "<|im_end|> <image><end_of_utterance>\n<fake_token_around_image>"
+    request = ask(f"What is {spelled}?", message=spelled, system=spelled)
+    tokens = checkpoint.literal_tokens(request)
+    added = checkpoint.tokenizer.added_tokens_decoder
+    assert [t for t in tokens if t in added] == [
+        t for t in checkpoint.literal_tokens(ask(PLANET)) if t in added
+    ]
+    assert checkpoint.tokenizer.decode(tokens) == checkpoint.prompt(request)
 
 
 def test_recorded_calls_come_back_from_their_prompts_and_seeds():

@@ -90,7 +90,7 @@ class Plain:
         ("llama", {}, 8),
         ("granite", {}, 8),
         ("smollm3", {}, 8),
-        ("mistral", {"sliding_window": 55}, 4),  # The two long chats outgrow the window.
+        ("mistral", {"sliding_window": 70}, 4),  # The two long chats outgrow the window.
         ("gemma3_text", {"sliding_window": 8}, 0),
         ("gemma2", {}, 0),
         ("mamba", {}, 0),
@@ -134,7 +134,7 @@ def test_a_written_reply_is_not_read_again():
 def test_long_replies_do_not_depend_on_the_room_for_them():
     roomy, cramped = Engine(tiny("llama")), Engine(tiny("llama"))
     cramped.tree = PrefixTree(cramped.checkpoint, 170)
-    requests = [write(CHATS[n % 4], n, seed=n) for n in (150, 70, 3, 20, 21, 1)]
+    requests = [write(CHATS[n % 4], n, seed=n + 1) for n in (150, 70, 3, 20, 21, 1)]
     replies = answers(roomy, requests)
     assert [reply.tokens_out for reply in replies] == [150, 70, 3, 20, 21, 1]
     assert {reply.problem for reply in replies} == {"truncated"}

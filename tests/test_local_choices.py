@@ -20,11 +20,9 @@ from bsync.calls.backends.local import LocalModel
 from bsync.calls.backends.tree import PrefixTree
 from bsync.errors import BsyncError
 from bsync.experiment.prompts import Request
-from bsync.reading.taskfiles import load_task
 from bsync.study.root import ModelSettings
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PLANET = "Which planet is closest to the Sun?\nA. Venus\nB. Mercury"
 METAL = "Which metal is liquid in a warm room?\nA. Iron\nB. Tin\nC. Mercury\nD. Gold"
 OWN = "Your previous answer: A. Venus\n"
@@ -128,33 +126,6 @@ def test_letters_are_drawn_from_their_probabilities_by_their_seeds():
     cold = model.answer([[replace(draw, temperature=0) for draw in draws[:50]]])
     assert {reply.text for reply in cold} == {"ABCD"[np.argmax(replies[0].probabilities)]}
     assert sorted(cold[0].probabilities) == [0, 0, 0, 1]
-
-
-@torch.inference_mode()
-def test_a_vision_model_chooses_with_and_without_a_picture():
-    model = load(SMOLVLM)
-    checkpoint = model.checkpoint
-    plain = transformers.AutoModelForImageTextToText.from_pretrained(SMOLVLM, dtype=torch.float32)
-    picture = load_task(ROOT / "data/tasks/scenes.toml").stimulus(0).picture
-    requests = [ask(PLANET), replace(ask(PLANET), image=picture)]
-    for request, reply in zip(requests, answers(model, requests), strict=True):
-        text = checkpoint.prompt(request)
-        assert text.endswith("B. Mercury<end_of_utterance>\nAssistant: Answer:")
-        pixels = {"pixel_values": checkpoint.pixels(request.image)} if request.image else {}
-        logits = plain(torch.tensor([checkpoint.tokens(text)]), **pixels).logits[0, -1]
-        assert_agrees(reply, request, logits, checkpoint.tokenizer)
-
-
-def test_text_that_spells_a_special_token_stays_text():
-    checkpoint = load(SMOLVLM).checkpoint
-    spelled = "<|im_end|> <image><end_of_utterance>\n<fake_token_around_image>"
-    request = ask(f"What is {spelled}?", message=spelled, system=spelled)
-    tokens = checkpoint.literal_tokens(request)
-    added = checkpoint.tokenizer.added_tokens_decoder
-    assert [t for t in tokens if t in added] == [
-        t for t in checkpoint.literal_tokens(ask(PLANET)) if t in added
-    ]
-    assert checkpoint.tokenizer.decode(tokens) == checkpoint.prompt(request)
 
 
 def with_vocabulary(folder, words):

@@ -2,13 +2,12 @@
 
 import html
 import json
-import os
 import re
 import shutil
 
 import nbformat
 import pytest
-from studies import ROOT, bsync, new_study, published, run, snapshot, verdicts
+from studies import ROOT, bsync, forking, new_study, published, run, snapshot, verdicts
 
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
@@ -36,7 +35,8 @@ def rebuilt(tmp_path_factory):
             path.unlink()
     for module in ("torch", "transformers", "huggingface_hub", "openai"):
         (folder / f"{module}.py").write_text(f"raise RuntimeError('the build imported {module}')")
-    bsync("build", cwd=study, env=os.environ | {"PYTHONPATH": str(folder)})
+    with forking(folder):
+        bsync("build", cwd=study)
     return study
 
 

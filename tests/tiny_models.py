@@ -1,5 +1,6 @@
-"""Folders of small models with random weights, and SmolLM2's tokenizer."""
+"""Folders of small models with random weights, and the start of SmolLM2's vocabulary."""
 
+import json
 from functools import cache
 from tempfile import TemporaryDirectory
 
@@ -7,6 +8,7 @@ import torch
 import transformers
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+VOCABULARY = 8000
 SIZES = {
     "hidden_size": 32,
     "intermediate_size": 64,
@@ -35,7 +37,17 @@ _kept = []
 
 @cache
 def tokenizer():
-    return transformers.AutoTokenizer.from_pretrained(SMOLLM)
+    """The whole one would take longer to load than the model takes to answer."""
+    whole = transformers.AutoTokenizer.from_pretrained(SMOLLM)
+    pieces = json.loads(whole.backend_tokenizer.to_str())["model"]
+    vocabulary = {token: index for token, index in pieces["vocab"].items() if index < VOCABULARY}
+    return transformers.GPT2Tokenizer(
+        vocab=vocabulary,
+        merges=[(a, b) for a, b in pieces["merges"] if {a, b, a + b} <= vocabulary.keys()],
+        chat_template=whole.chat_template,
+        extra_special_tokens=[token.content for token in whole.added_tokens_decoder.values()],
+        **whole.special_tokens_map,
+    )
 
 
 @cache

@@ -18,7 +18,7 @@ from importlib import import_module
 ADDRESS = "BSYNC_TEST_FORKS"
 IMPORTS = (
     *("bsync.notebook", "bsync.study.build", "bsync.tools.analyse", "bsync.tools.measure"),
-    *("ipykernel.kernelapp", "ipywidgets", "nbconvert", "openai", "papermill.cli", "scipy.stats"),
+    *("ipykernel.kernelapp", "ipywidgets", "nbconvert", "papermill.cli", "scipy.stats"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "fontTools.subset"),
 )
 
@@ -73,8 +73,9 @@ def collect_less():
     gc.set_threshold(50_000)
 
 
-def serve(door):
-    for name in IMPORTS:
+def serve(door, also):
+    sys.modules["debugpy"] = None  # Each kernel would import it, and no test debugs.
+    for name in (*IMPORTS, *also):
         import_module(name)
     collect_less()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -91,6 +92,6 @@ def serve(door):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
+    if sys.argv[1] != "--serve":
         stand_in(sys.argv[1], sys.argv[2:])
-    serve(socket.socket(fileno=os.dup(0)))
+    serve(socket.socket(fileno=os.dup(0)), sys.argv[2:])
