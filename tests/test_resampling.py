@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from bsync.analysis.permutation import _p_higher
 from bsync.notebook import jackknifed, mean_of
 
 
@@ -38,3 +39,11 @@ def test_a_repeated_question_is_no_new_evidence():
 )
 def test_few_votes_that_differ_give_no_verdict(values, verdict):
     assert of(values).verdict == verdict
+
+
+@pytest.mark.parametrize("units", [2, 6, 9, 10, 23, 49])
+def test_flipping_signs_gives_scipys_p(units):
+    sample = np.random.default_rng(units).integers(-3, 5, units) * 1.0
+    options = {"n_resamples": 999, "batch": 100, "alternative": "greater", "rng": 0}
+    expected = stats.permutation_test([sample], np.sum, permutation_type="samples", **options)
+    assert _p_higher(tuple(sample)) == expected.pvalue

@@ -1,9 +1,11 @@
 """Permutation tests, for labels: where few groups disagree, an interval alone is too sure."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 
 import numpy as np
+import scipy  # It loads scipy.stats on first use, which most runs never reach.
 from scipy.sparse import csr_array
 
 from bsync.analysis.estimates import Estimate
@@ -36,17 +38,25 @@ def differing(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.where(_paired(top, bottom), pairs, np.minimum(_unusual(top), _unusual(bottom)))
 
 
+@cache
+def _signs(units: int) -> np.ndarray:
+    """Every way to flip their signs or, where those are many, no flip and then random ones."""
+    if 2**units <= SHUFFLES:
+        return np.array([*product((1.0, -1.0), repeat=units)])
+    drawn = np.random.default_rng(0).permuted(np.tile([1, -1], (SHUFFLES, units, 1)), axis=-1)
+    return np.vstack([np.ones(units), drawn[..., 0]])
+
+
 @lru_cache(maxsize=1024)
 def _p_higher(*samples: tuple[float, ...]) -> float:
     """One sample has its signs flipped, and two are shuffled together."""
-    from scipy.stats import permutation_test  # It is slow to import, and most runs need none.
-
     if min(map(len, samples)) < 2:
         return 1.0
-    return permutation_test(
+    if len(samples) == 1:  # As scipy's test, which is too slow for thousands of experiments.
+        return (_signs(len(samples[0])) @ samples[0] >= sum(samples[0])).mean()
+    return scipy.stats.permutation_test(
         samples,
-        lambda first, *_, axis: first.sum(axis=axis),
-        permutation_type="samples" if len(samples) == 1 else "independent",
+        lambda first, _, axis: first.sum(axis=axis),
         vectorized=True,
         n_resamples=SHUFFLES,
         batch=100,

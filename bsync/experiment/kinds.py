@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +25,11 @@ def as_shown(vectors: ArrayLike) -> np.ndarray:
     order = np.argsort(np.round(floors - hundredths, 9), axis=-1, kind="stable")
     spare = 100 - floors.sum(axis=-1, keepdims=True)
     return (floors + (np.argsort(order, axis=-1) < spare)) / 100
+
+
+@lru_cache(maxsize=4096)  # A message is shown for several rounds.
+def _rounded(*values: float) -> Vector:
+    return tuple(as_shown(values).tolist())
 
 
 class Kind:
@@ -80,7 +86,7 @@ class Distribution(Kind):
         return w * np.array(own) + (1 - w) * pooled
 
     def rounded(self, line: ArrayLike) -> Vector:
-        return tuple(as_shown(line).tolist())
+        return _rounded(*np.asarray(line).tolist())
 
     def write(self, line: Vector, options: Options) -> str:
         return "[" + ", ".join(f"{value:.2f}" for value in line) + "]"

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal
 
 from bsync.errors import InvalidReply
@@ -66,7 +67,8 @@ class Names:
         )
 
     def index(self, name: str) -> int | None:
-        return self._exact.get(name, self._loose.get(folded(name[:LONGEST_NAME])))
+        exact = self._exact.get(name)
+        return self._loose.get(folded(name[:LONGEST_NAME])) if exact is None else exact
 
 
 names_of = lru_cache(maxsize=64)(Names)
@@ -135,7 +137,7 @@ def _bracketed(text: str, start: int, end: int, names: Names) -> list[Candidate]
     span = text[start:end]
     if span[0] == "[" and "{" not in span and (span[1:-1].isdigit() or not _DIGIT.search(span)):
         return []  # A link or a citation.
-    tokens = _TOKEN.findall(span)[::-1]
+    tokens = [token[0] for token in islice(_TOKEN.finditer(span), MAX_PIECES)][::-1]
     flaw = "an object or list is malformed"
     try:
         found = list(_within(_tree(tokens), names, start, end)) if len(tokens) < MAX_PIECES else []

@@ -32,7 +32,7 @@ def _chosen(text: str, options: Options) -> set[str]:
 
 
 def read_letter(text: str, options: Options) -> str:
-    letters = _chosen(text.strip(), options)
+    letters = {text} if text in options else _chosen(text.strip(), options)
     if len(letters) != 1:
         raise InvalidReply("it names several options" if letters else "it chooses no option")
     if (letter := letters.pop()) not in options:
