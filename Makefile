@@ -25,14 +25,15 @@ lint: .venv/.has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Each worker has one thread, since threads that spin while they wait take the other's core.
+# Three workers keep two cores busy while one waits for a kernel or a retry. Each has one thread,
+# since threads that spin while they wait take another's core.
 pytest: export OMP_NUM_THREADS = 1
 # Freed arrays stay with glibc, which would otherwise hand them back and fault them in again.
 pytest: export MALLOC_MMAP_THRESHOLD_ = 33554432
 pytest: export MALLOC_TRIM_THRESHOLD_ = 1073741824
 pytest: .venv/.has-local .venv/.has-test
 	$(BIN)/python -m compileall -q bsync
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 calibration: setup
 	$(BIN)/python -m bsync.calibration

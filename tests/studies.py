@@ -38,6 +38,8 @@ def forking(first_on_path="", also=()):
 
 def run(module, *arguments, cwd, ok=True):
     how = forks.__file__ if forks.ADDRESS in os.environ else "-m"
+    if module == "papermill":  # It would write the whole notebook after each cell.
+        arguments += ("--no-request-save-on-cell-execute",)
     command = [sys.executable, how, module, *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert (done.returncode == 0) == ok, done.stdout + done.stderr

@@ -95,7 +95,7 @@ def test_the_template_runs_on_the_recorded_model(rebuilt, tmp_path):
 @pytest.fixture(scope="module")
 def deaf(rebuilt, tmp_path_factory):
     study = shutil.copytree(rebuilt, tmp_path_factory.mktemp("deaf") / "study")
-    bsync("build", "-p", "model", "simulated:self=0,peer=0", cwd=study)
+    bsync("build", "-p", "model", "simulated:self=0,peer=0", "-p", "n_reps", 10, cwd=study)
     return study
 
 

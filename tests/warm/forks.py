@@ -71,9 +71,11 @@ def collect_less():
     """The garbage collector spends a tenth of a run on looking through the imports."""
     gc.freeze()
     gc.set_threshold(50_000)
+    gc.enable()
 
 
 def serve(door, also):
+    gc.disable()
     sys.modules["debugpy"] = None  # Each kernel would import it, and no test debugs.
     for name in (*IMPORTS, *also):
         import_module(name)
