@@ -14,7 +14,7 @@ from bsync.analysis.estimates import Estimate, contrast
 from bsync.analysis.intervals import ZERO
 from bsync.analysis.measures import Dialogue, anchor_of, over
 from bsync.analysis.probe import regress
-from bsync.analysis.shares import divided
+from bsync.analysis.votes import Units
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.arms import AnchorRule
 from bsync.experiment.schedules import Schedule
@@ -84,9 +84,8 @@ class Panel(Dialogue):
         self.ended_early = int((last_rounds < self.longest).sum())
         self.schedule = {t: source for t, source in schedule.items() if t <= self.rounds}
         rep_codes, self.reps = pd.factorize(frame["rep"], sort=True)
-        self._unit_codes, self.units = pd.factorize(
-            self.reps if clusters is None else clusters.loc[self.reps], sort=True
-        )
+        units = Units(self.reps, clusters)
+        self.units, self._by_unit = units.labels, units.means
         used = frame.assign(rep=rep_codes, w=frame.get("w", np.nan))
         used = used[used["round"] <= self.rounds].fillna({"w": self_weight})
         self.blocks: dict[str, list[Block]] = {}
@@ -195,11 +194,6 @@ class Panel(Dialogue):
 
     def apart(self, arm: str, rounds: Iterable[int] = ()) -> np.ndarray:
         return over(self.pairwise(arm), list(rounds) or self.schedule)
-
-    def _by_unit(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        counts = np.bincount(self._unit_codes, ~np.isnan(scores))
-        totals = np.bincount(self._unit_codes, np.nan_to_num(scores))
-        return divided(totals, counts), counts
 
     def ratio(self, top: np.ndarray, bottom: np.ndarray, zero: str = "the denominator") -> Estimate:
         """The ratio of two per-repetition scores."""

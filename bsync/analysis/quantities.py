@@ -43,8 +43,7 @@ class Quantities:
         return totals(scores.reindex(self._reps).to_numpy(float), self._units.pool)
 
     def _means(self, scores: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        sums, counts = self._pooled(scores)
-        return shares.divided(sums, counts), counts
+        return self._units.means(scores.reindex(self._reps).to_numpy(float))
 
     def _changes(self, arm: str) -> np.ndarray:
         # A ratio of SDs exceeds 1 by chance alone, while this is as often below 0 as above. It

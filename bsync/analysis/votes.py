@@ -58,6 +58,11 @@ class Units:
     def pool(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values[..., self._order], self._starts, axis=-1)
 
+    def means(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's mean score, and the number of its groups that have one."""
+        sums, counts = vote_measures.totals(scores, self.pool)
+        return shares.divided(sums, counts), counts
+
     def estimate(self, found: Interval, measure: str = "", verdict: Any = None) -> Estimate:
         estimate, note = Estimate.of(found, 0, self.labels), None
         if estimate.estimate is None:

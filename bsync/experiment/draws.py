@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
+_JSON = json.JSONEncoder(sort_keys=True)
 
 
 def digest(*parts: object) -> bytes:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
+    return hashlib.sha256(_JSON.encode(parts).encode()).digest()
 
 
 def uniform(*identity: object) -> float:
