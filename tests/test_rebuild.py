@@ -9,6 +9,9 @@ import nbformat
 import pytest
 from studies import ROOT, bsync, forking, new_study, published, run, snapshot, verdicts
 
+from bsync import BsyncError
+from bsync.study.notebooks import METADATA, execute
+
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
@@ -35,7 +38,10 @@ def rebuilt(tmp_path_factory):
             path.unlink()
     for module in ("torch", "transformers", "huggingface_hub", "openai"):
         (folder / f"{module}.py").write_text(f"raise RuntimeError('the build imported {module}')")
+    cells = [nbformat.v4.new_code_cell("import openai")]
     with forking(folder):
+        with pytest.raises(BsyncError, match="the build imported openai"):  # Kernels are held too.
+            execute(nbformat.v4.new_notebook(cells=cells, metadata=METADATA), {}, study)
         bsync("build", cwd=study)
     return study
 
