@@ -1,6 +1,7 @@
 """The real small model. These tests download it, and are never skipped."""
 
 import json
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +37,22 @@ TEXT_GROUPS = [
     group("passages", Shown(own=OWN, w=0.07), [6], rep=4),
 ]
 IMAGE_GROUP = group("scenes", Shown(own=OWN, peers=NEIGHBOR, w=0.6), [7], rep=0)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_picture_is_encoded_once():
+    """That takes seconds, and is transformers' own code on both sides of every comparison."""
+    tower, encoded = transformers.Idefics3VisionTransformer, {}
+    forward = tower.forward
+
+    def once(self, pixel_values, **options):
+        if (pixels := pixel_values.numpy().tobytes()) not in encoded:
+            encoded[pixels] = forward(self, pixel_values, **options)
+        return copy(encoded[pixels])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tower, "forward", once)
+        yield
 
 
 def plain_probabilities(plain, sample):
