@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from bsync.analysis.permutation import _p_higher
-from bsync.notebook import jackknifed, mean_of
+from bsync.notebook import BsyncError, jackknifed, mean_of, variance_explained
 
 
 def of(values, **options):
@@ -47,3 +47,11 @@ def test_flipping_signs_gives_scipys_p(units):
     options = {"n_resamples": 999, "batch": 100, "alternative": "greater", "rng": 0}
     expected = stats.permutation_test([sample], np.sum, permutation_type="samples", **options)
     assert _p_higher(tuple(sample)) == expected.pvalue
+
+
+def test_a_factor_explains_its_share_and_a_missing_level_is_refused():
+    answers, fixed = pd.DataFrame({"p": [0.0, 0.2, 0.6, 0.8]}), pd.Series([0] * 4)
+    found = variance_explained(answers, pd.Series(list("xxyy")), fixed, 10, 0)
+    assert found["Share of variance"] == pytest.approx(0.36 / 0.4)
+    with pytest.raises(BsyncError, match="missing in some rows"):
+        variance_explained(answers, pd.Series(["x", "x", "y", None]), fixed, 10, 0)
