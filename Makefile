@@ -37,7 +37,7 @@ pytest: .venv/.has-local .venv/.has-test
 	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 calibration: setup
-	$(BIN)/python -m bsync.calibration
+	cd notebooks && ../$(BIN)/python -m calibration
 
 # From a folder that holds the files: make public-logs FROM=folder. Otherwise they are downloaded.
 public-logs: setup

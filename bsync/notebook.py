@@ -1,18 +1,15 @@
 """What a notebook imports. See docs/interface.md."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from bsync.analysis.estimates import NOT_MEASURED, Estimate, contrast
 from bsync.analysis.measures import over
+from bsync.analysis.observed import estimates
 from bsync.analysis.resampling import jackknifed, mean_of
 from bsync.analysis.variance import variance_explained
-from bsync.designing import experiment, load_questions
 from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, THREE_ARMS
-from bsync.experiment.conversations import Conversations, ask, conversations
-from bsync.experiment.design import Run
-from bsync.observed import Observed, estimates
+from bsync.experiment.asks import ask
+from bsync.experiment.conversations import conversations
+from bsync.experiment.protocol import talk
 from bsync.publishing import charts, plots
 from bsync.publishing.answer_wording import amount, reach, signed
 from bsync.publishing.artefacts import PUBLISHED, by_short_name, short_name
@@ -29,7 +26,6 @@ from bsync.publishing.publish import show_findings_here
 from bsync.publishing.tables import (
     beside_source,
     effects_table,
-    mean_and_sd,
     published,
     published_table,
     reply_counts,
@@ -49,9 +45,8 @@ from bsync.publishing.wording import (
     span,
     within,
 )
-from bsync.recording.plan import entries_of, fulfil, is_measurable, open_archive
-from bsync.recording.recorded import Recording
-from bsync.study.parameters import checked
+from bsync.study.designs import experiment, load_questions
+from bsync.study.plans import calls_of, collect, embed, quote
 from bsync.study.root import find_root
 from bsync.study.starting import capped, start
 
@@ -73,6 +68,7 @@ __all__ = [
     "ask",
     "beside_source",
     "by_short_name",
+    "calls_of",
     "capped",
     "charts",
     "closer",
@@ -81,6 +77,7 @@ __all__ = [
     "conversations",
     "divergence_named",
     "effects_table",
+    "embed",
     "estimates",
     "experiment",
     "find_root",
@@ -89,13 +86,13 @@ __all__ = [
     "judged",
     "listed",
     "load_questions",
-    "mean_and_sd",
     "mean_of",
     "over",
     "percent",
     "plots",
     "published",
     "published_table",
+    "quote",
     "reach",
     "reply_counts",
     "say",
@@ -107,34 +104,10 @@ __all__ = [
     "span",
     "start",
     "table",
+    "talk",
     "talk_table",
     "variance_explained",
     "verdict_table",
     "why_untested",
     "within",
 ]
-
-
-def collect(
-    plan: Mapping[Any, Run | Conversations], max_new_calls: int = 0, divergence: str = "jsd"
-) -> dict[Any, Any]:
-    """Read the plan from the logs, recording what is missing if that is allowed.
-
-    A run gives an `Observed`, and conversations give a frame of their rows, whose
-    `attrs["replies"]` counts the replies that were unusable, asked again or cut off.
-    """
-    archive = open_archive(allows_bare_functions=True)
-    entries = entries_of(plan)
-    for name, entry in plan.items():
-        if isinstance(entry, Conversations):
-            archive.talks.titles[entry] = repr(name)
-    fulfil(archive, entries, checked(max_new_calls=max_new_calls or 0)["max_new_calls"])
-
-    def observed(run: Run) -> Observed:
-        recording = Recording(run, archive.transcript(run.experiment))
-        return Observed(recording, is_measurable(run, archive.study), divergence)
-
-    return {
-        name: observed(entry) if isinstance(entry, Run) else archive.talks.frame(entry)
-        for name, entry in plan.items()
-    }

@@ -11,12 +11,12 @@ import bsync
 from bsync.analysis.estimates import Estimate, reps_for_precision
 from bsync.analysis.panel import Panel, probe_estimates
 from bsync.analysis.source import source_statistics
-from bsync.calibration import grid, stored
-from bsync.calibration.agents import Blocked, Bounded, Copying, Linear
-from bsync.calibration.grid import Cell, Scenario
-from bsync.calibration.planner import follow_plans
-from bsync.calibration.scoring import TESTS, Scores, arms_of, source_interval
-from bsync.calibration.simulation import (
+from calibration import grid, stored
+from calibration.agents import Blocked, Bounded, Copying, Linear
+from calibration.grid import Cell, Scenario
+from calibration.planner import follow_plans
+from calibration.scoring import TESTS, Scores, arms_of, source_interval
+from calibration.simulation import (
     ALL_ARMS,
     SCHEDULE,
     Simulated,
@@ -33,8 +33,8 @@ from bsync.experiment.arms import FOUR_ARMS
 from bsync.experiment.design import Experiment, Slot
 from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.recorded import Recording
-from bsync.study.root import Study
+from bsync.analysis.recording import Recording
+from bsync.experiment.settings import Study
 
 AGENTS = Linear(0.4, 0.3, tau=12, spread=0.8)
 rng_of = np.random.default_rng

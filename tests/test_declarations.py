@@ -10,12 +10,12 @@ from test_protocol import TEXT, Scripted, record
 
 from bsync import BsyncError
 from bsync.analysis.panel import Panel
-from bsync.calibration.agents import Linear
-from bsync.calibration.simulation import simulate
+from calibration.agents import Linear
+from calibration.simulation import simulate
 from bsync.experiment.arms import ARMS, Arm
 from bsync.experiment.messages import TEMPLATES
 from bsync.notebook import collect, experiment, say
-from bsync.observed import Observed
+from bsync.analysis.observed import Observed
 
 RECORDED = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 

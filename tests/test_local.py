@@ -21,7 +21,7 @@ from bsync.experiment.prompts import build_request
 from bsync.experiment.protocol import Shown
 from bsync.experiment.settings import RequestSettings
 from bsync.reading.taskfiles import load_task
-from bsync.recording.embeddings import embed, encode
+from bsync.calls.embeddings import embed, encode
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OWN, NEIGHBOR = (0.31, 0.12, 0.2, 0.22, 0.15), (0.05, 0.6, 0.1, 0.2, 0.05)

@@ -17,8 +17,8 @@ from bsync.calls.backends.engine import Engine
 from bsync.calls.backends.samples import Letter
 from bsync.calls.backends.tree import PrefixTree
 from bsync.errors import BsyncError
-from bsync.experiment.prompts import Request
-from bsync.study.root import ModelSettings
+from bsync.calls.requests import Request
+from bsync.experiment.settings import ModelSettings
 
 QUESTION = ("user", "Which planet is closest to the Sun?\nA. Venus\nB. Mercury")
 AGAIN = (QUESTION, ("assistant", "Answer: A"), ("user", "Answer again."))

@@ -19,8 +19,8 @@ from bsync.calls.backends.engine import Engine, load
 from bsync.calls.backends.local import LocalModel
 from bsync.calls.backends.tree import PrefixTree
 from bsync.errors import BsyncError
-from bsync.experiment.prompts import Request
-from bsync.study.root import ModelSettings
+from bsync.calls.requests import Request
+from bsync.experiment.settings import ModelSettings
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PLANET = "Which planet is closest to the Sun?\nA. Venus\nB. Mercury"

@@ -109,7 +109,7 @@ def test_a_lock_whose_file_was_removed_meanwhile_is_taken_again(log, monkeypatch
                 removals.pop().unlink()
             return held
 
-    monkeypatch.setattr("bsync.recording.locks.FileLock", RemovedOnce)
+    monkeypatch.setattr("bsync.calls.locks.FileLock", RemovedOnce)
     writer = CallLog(TEXT, log.parent)
     writer.lock()
     with pytest.raises(BsyncError, match="Another process is writing"):

@@ -12,7 +12,7 @@ from bsync import BsyncError
 from bsync.calls.backends import open_model
 from bsync.experiment.tasks import Question
 from bsync.notebook import ask, collect, conversations
-from bsync.study.root import ModelSettings
+from bsync.experiment.settings import ModelSettings
 from bsync.tools.cli import main
 
 pytestmark = pytest.mark.ollama

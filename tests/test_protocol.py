@@ -19,8 +19,8 @@ from bsync.experiment.schedules import SCHEDULES
 from bsync.experiment.settings import RequestSettings
 from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.recorded import Recording
-from bsync.study.root import Study
+from bsync.analysis.recording import Recording
+from bsync.experiment.settings import Study
 
 DIALOGUE_ARMS = (*FOUR_ARMS, "irrelevant")
 TEXT = Experiment("compatible:scripted", load_task("stereotypes"))

@@ -30,7 +30,7 @@ def made_objects():
     """One of each kind of object that the release's notebooks handle, got as they get it."""
     from bsync import notebook
     from bsync.analysis import intervals
-    from bsync.calibration import agents, grid, scoring, simulation
+    from calibration import agents, grid, scoring, simulation
 
     settings = {"agents": 2, "schedule": "windowed", "seed": 1, "temperature": 0.5, "weight": 0.5}
     experiment = notebook.experiment(SIMULATED, "passages", **settings)

@@ -24,8 +24,8 @@ from bsync.calls.backends.outcomes import retry_after
 from bsync.calls.backends.providers import PROVIDERS
 from bsync.calls.readers import read_answer
 from bsync.errors import BsyncError
-from bsync.experiment.prompts import Request
-from bsync.study.root import ModelSettings
+from bsync.calls.requests import Request
+from bsync.experiment.settings import ModelSettings
 
 LINES = (Path(__file__).parent / "cases" / "http.jsonl").read_text("utf-8").splitlines()
 CASES = {case["id"]: case for case in map(json.loads, LINES)}

@@ -13,7 +13,7 @@ from test_conversations import MODEL, logged, once, point_at, rows, server  # no
 import bsync
 from bsync import BsyncError
 from bsync.notebook import collect, experiment
-from bsync.recording.served_names import ServedNames
+from bsync.calls.checks.served_names import ServedNames
 
 
 def says(letter, model, **fields):

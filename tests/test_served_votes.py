@@ -13,7 +13,7 @@ from test_served import ask, sent, serving
 import bsync
 from bsync.calls.readers import read_answer
 from bsync.errors import BsyncError
-from bsync.experiment.prompts import Request
+from bsync.calls.requests import Request
 from bsync.experiment.tasks import Question
 
 QUESTION = Question("Which is closest to the Sun?", ("Venus", "Mercury", "Mars"))

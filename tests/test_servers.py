@@ -22,8 +22,8 @@ from bsync.calls.backends import pacing
 from bsync.calls.backends.base import NO_ROOM, TOO_LONG, Reply
 from bsync.calls.budget import Budget
 from bsync.notebook import ask, collect, conversations
-from bsync.recording.draws import DrawWatch
-from bsync.study.root import ModelSettings
+from bsync.calls.checks.draws import DrawWatch
+from bsync.experiment.settings import ModelSettings
 
 REPLIES = (Path(__file__).parent / "cases" / "votes.jsonl").read_text("utf-8").splitlines()
 OPTIONS = ["No", "Yes"]

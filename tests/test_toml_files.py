@@ -8,7 +8,7 @@ from PIL import Image
 from bsync import BsyncError
 from bsync.reading.taskfiles import load_task
 from bsync.reading.textfiles import read_toml
-from bsync.study.root import Study
+from bsync.experiment.settings import Study
 
 TASK = """\
 instruction = "Judge the café's menu."

@@ -1,1 +1,1 @@
-"""Messages in, replies out: the queue, the budget and the backends."""
+"""The one engine: a planner, a queue, a budget, a log and the checks on them."""

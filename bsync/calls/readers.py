@@ -5,14 +5,19 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
+from jsonschema import SchemaError, ValidationError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
 from bsync.calls.backends.base import Reply
-from bsync.errors import InvalidReply
+from bsync.calls.requests import Request
+from bsync.errors import BsyncError, InvalidReply
 from bsync.experiment.draws import uniform
 from bsync.experiment.kinds import ReplyFormat
-from bsync.experiment.prompts import Request
 from bsync.reading.letters import read_letter
 from bsync.reading.replies import after_thinking, parse_reply
 
@@ -53,6 +58,45 @@ def _read_sentence(request: Request, reply: Reply) -> Fields:
     return {"sentence": sentence}
 
 
+def json_in(text: str) -> Any:
+    """The JSON that a reply consists of, with or without a code fence. Nothing is repaired."""
+
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is no number in JSON")
+
+    fenced = re.fullmatch(r"```(?:json)?\s(.*)```", text.strip(), re.DOTALL | re.IGNORECASE)
+    try:
+        return json.loads(fenced[1] if fenced else text, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise InvalidReply(f"it is not JSON: {error}") from None
+
+
+@lru_cache(maxsize=64)
+def validator_for(schema: str) -> Any:
+    """What checks a value against that schema, or an error if it is none."""
+    rules = json.loads(schema)
+    kind = validators.validator_for(rules)
+    try:
+        kind.check_schema(rules)
+    except SchemaError as error:
+        raise BsyncError(f"schema is not a JSON Schema: {error.message}.") from None
+    for reference in re.findall(r'"\$ref": "([^#].*?)"', schema):
+        raise BsyncError(f"schema refers to {reference}. Put that part under its own $defs.")
+    return kind(rules, registry=Registry())  # With no registry, it would fetch from the web.
+
+
+def _read_by_schema(request: Request, reply: Reply) -> Fields:
+    assert request.schema
+    value = json_in(after_thinking(reply.text))
+    try:
+        validator_for(request.schema).validate(value)
+    except ValidationError as error:
+        raise InvalidReply(f"it does not fit the schema: {error.message[:200]}") from None
+    except Unresolvable as error:
+        raise InvalidReply(f"the schema refers to a part that it lacks: {error.ref}") from None
+    return {}
+
+
 def _read_text(request: Request, reply: Reply) -> Fields:
     if not after_thinking(reply.text).strip():
         raise InvalidReply("it says nothing")
@@ -82,6 +126,7 @@ READERS: dict[ReplyFormat, Callable[[Request, Reply], Fields]] = {
     "sentence": _read_sentence,
     "letter": _read_choice,
     "text": _read_text,
+    "schema": _read_by_schema,
 }
 
 

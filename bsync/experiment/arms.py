@@ -1,4 +1,4 @@
-"""The arms. Each is declared here alone: the protocol, measures, simulator and wording read it."""
+"""The arms. The measures, the simulator and the wording read what each shows from here."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -40,12 +40,15 @@ class Arm:
 
     @property
     def needs_group(self) -> bool:
+        """Whether its message depends on the other agents."""
         return self.hears == "group" or self.own == "blend"
 
     @property
     def anchor(self) -> AnchorRule:
         """What a reply's shift is measured from."""
-        return "previous" if self.own is None else "blend" if self.own == "blend" else "own"
+        if self.own is None:
+            return "previous"
+        return "blend" if self.own == "blend" else "own"
 
     def __str__(self) -> str:
         lines = filter(None, (OWN_LINES[self.own], SECOND_LINES[self.hears]))
@@ -73,6 +76,7 @@ QUESTION_ARMS = ("self", "peers", "pressure")
 
 
 def arm_named(name: str) -> Arm:
+    """The arm with that name, or an error that suggests one."""
     if name not in ARMS:
         raise BsyncError(f"There is no arm '{name}'. {suggestion(name, ARMS)}")
     return ARMS[name]

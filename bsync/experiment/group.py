@@ -47,10 +47,12 @@ class Group:
         return range(self.size - self.stubborn)
 
     def model(self, seat: int) -> str:
+        """The model that answers for that seat."""
         return self.models[seat % len(self.models)]
 
     @cached_property
     def hears(self) -> dict[int, list[int]]:
+        """For each seat, the others that it hears."""
         linked, everyone = NETWORKS[self.network], range(self.size)
         return {
             seat: [other for other in everyone if other != seat and linked(seat, other, self.size)]

@@ -3,19 +3,28 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bsync.errors import BsyncError
 from bsync.experiment.draws import shuffled
 from bsync.experiment.messages import TEMPLATES, Message, standard
 
-ReplyFormat = Literal["json", "forced_json", "digits", "sentence", "letter", "text"]
+ReplyFormat = Literal["json", "forced_json", "digits", "sentence", "letter", "text", "schema"]
 Vector = tuple[float, ...]
 Options = Mapping[str, str]
 """Each category, or each letter with its option's text."""
+
+
+SUM_TOLERANCE = 0.05
+HUNDREDTHS = [count / 100 for count in range(101)]
+
+
+def sums_to(total: Any, scale: float) -> Any:
+    """Whether a total, or each in an array, is within 5% of `scale`."""
+    return abs(total / scale - 1) <= SUM_TOLERANCE + 1e-9
 
 
 def as_shown(vectors: ArrayLike) -> np.ndarray:
@@ -35,17 +44,29 @@ def with_keys(vector: Vector, options: Options) -> str:
     return "{" + ", ".join(pairs) + "}"
 
 
-@lru_cache(maxsize=4096)  # A message is shown for several rounds.
-def _rounded(*values: float) -> Vector:
-    return tuple(as_shown(values).tolist())
+def _one_as_shown(vector: Sequence[float]) -> Vector:
+    """`as_shown` for a single vector, on which NumPy would take five times as long."""
+    if min(vector) < 0 or not abs(sum(vector) - 1) < 1e-6:
+        raise BsyncError(
+            f"A vector in a message must sum to 1, and {np.round(vector, 3)} does not. Scale it."
+        )
+    hundredths = [round(value * 100 * 1e9) / 1e9 for value in vector]
+    counts = [math.floor(value) for value in hundredths]
+    lacks = [round((count - value) * 1e9) for count, value in zip(counts, hundredths, strict=True)]
+    by_remainder = sorted(range(len(counts)), key=lacks.__getitem__)
+    for place in by_remainder[: 100 - sum(counts)]:
+        counts[place] += 1
+    return tuple([HUNDREDTHS[count] for count in counts])
 
 
 class Kind:
+    """What is common to all answers."""
+
     name: str
     reply_format: ReplyFormat
     """How a served model replies. A local one may be held to a form of it."""
-    fields: tuple[str, str, str]
-    """The log's names for an answer, for a message's own line, and for its peers' line."""
+    field: str
+    """The field of a call that holds the answer."""
     message: Message
     lines: set[str | None] = {None, "reply", "group"}
     """What an arm's two lines can show."""
@@ -56,23 +77,16 @@ class Kind:
         """Several agents' answers, as the peers' line holds them."""
         return tuple(answers)
 
-    def blend(self, own: Any, pooled: Any, w: float) -> Any:
-        return own
-
     def rounded(self, line: Any) -> Any:
+        """A line of a message, as exactly as it is shown."""
         return line
 
     def write(self, line: Any, options: Options) -> str:
+        """A line of a message, in words."""
         raise NotImplementedError
-
-    def example(self, options: Options) -> Any:
-        """An answer of the usual length, to count tokens by."""
-        raise NotImplementedError
-
-    def is_whole(self, answer: Any, options: Options) -> bool:
-        return bool(answer)
 
     def is_copy(self, answer: Any, own: Any, peers: Any) -> bool:
+        """Whether an answer merely repeats one of its message's lines."""
         return answer in (own, *(peers or ()))
 
 
@@ -81,27 +95,18 @@ class Distribution(Kind):
 
     name = "distributions"
     reply_format = "json"
-    fields = ("vector", "own", "neighbor")
+    field = "vector"
     message = standard("own", "neighbor", "weight_both", alone="weight_own")
     lines = Kind.lines | {"blend", "random", "aside"}
 
     def pool(self, answers: Sequence[Vector], *identity: object) -> np.ndarray:
         return np.array(answers).mean(axis=0)
 
-    def blend(self, own: Vector, pooled: np.ndarray, w: float) -> np.ndarray:
-        return w * np.array(own) + (1 - w) * pooled
-
     def rounded(self, line: ArrayLike) -> Vector:
-        return _rounded(*np.asarray(line).tolist())
+        return _one_as_shown(np.asarray(line).tolist())
 
     def write(self, line: Vector, options: Options) -> str:
         return "[" + ", ".join(f"{value:.2f}" for value in line) + "]"
-
-    def example(self, options: Options) -> Vector:
-        return (1 / len(options),) * len(options)
-
-    def is_whole(self, answer: Vector | None, options: Options) -> bool:
-        return answer is not None and len(answer) == len(options) and abs(sum(answer) - 1) < 1e-6
 
     def is_copy(self, answer: Vector, own: Vector, peers: Vector | None) -> bool:
         return any(shown and math.dist(answer, shown) < 1e-6 for shown in (own, peers))
@@ -112,7 +117,7 @@ class Sentence(Kind):
 
     name = "open text"
     reply_format = "sentence"
-    fields = ("sentence", "own_sentence", "neighbor_sentences")
+    field = "sentence"
     message = standard("own_sentence", "neighbor_sentences", "weight_both", alone="weight_own")
     lines = Kind.lines | {"blend", "aside"}
     distance = "cosine"
@@ -120,16 +125,13 @@ class Sentence(Kind):
     def write(self, line: str | Sequence[str], options: Options) -> str:
         return " ".join(f'"{sentence}"' for sentence in ([line] if isinstance(line, str) else line))
 
-    def example(self, options: Options) -> str:
-        return "word " * 20
-
 
 class Choice(Kind):
     """One letter. Nothing tells an agent to follow, and no place in the line belongs to a seat."""
 
     name = "questions"
     reply_format = "letter"
-    fields = ("vote", "own_vote", "neighbor_votes")
+    field = "vote"
     message = standard("own_vote", "neighbor_votes", "again")
     lines = Kind.lines | {"rival"}
 
@@ -139,11 +141,5 @@ class Choice(Kind):
     def write(self, line: Sequence[str], options: Options) -> str:
         return "; ".join(TEMPLATES["option"].format(letter=v, text=options[v]) for v in line)
 
-    def example(self, options: Options) -> str:
-        return next(iter(options))
 
-    def is_whole(self, answer: str | None, options: Options) -> bool:
-        return answer in options
-
-
-KINDS = DISTRIBUTION, SENTENCE, CHOICE = Distribution(), Sentence(), Choice()
+DISTRIBUTION, SENTENCE, CHOICE = Distribution(), Sentence(), Choice()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from bsync.errors import BsyncError
@@ -20,6 +21,7 @@ TEMPLATES = {
     ),
     "sentence": "Answer in one short sentence.",
     "letter": "Answer with the letter of one option, and nothing else.",
+    "schema": "Answer with JSON that fits this schema, and nothing else: {schema}",
     "option": "{letter}. {text}",
     "own": "Your previous blended preference distribution is {own}.",
     "neighbor": "Neighbor consensus is {peers}.",
@@ -98,8 +100,9 @@ class Message:
             )
         return message
 
-    @property
+    @cached_property
     def has_weights(self) -> bool:
+        """Whether it tells an agent how to weigh the answers."""
         return any(blank[2] for line in self.lines for blank in _BLANK.finditer(line))
 
     def text(
@@ -120,4 +123,5 @@ class Message:
 
 
 def standard(*names: str, alone: str | None = None) -> Message:
+    """The message made of the templates with those names."""
     return Message(tuple(TEMPLATES[name] for name in names), (TEMPLATES[alone],) if alone else ())

@@ -1,119 +1,159 @@
-"""The protocol: which answers a call waits for, and what its message then shows."""
+"""The source's protocol, as conversations: the rounds of talk, the probe and the pressure test."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
+from bsync.experiment.answers import Answer, Call
 from bsync.experiment.arms import ARMS, SHARED
-from bsync.experiment.design import Experiment, Slot
-from bsync.experiment.draws import one_of, uniform
-from bsync.experiment.kinds import DISTRIBUTION, Kind, Vector
-from bsync.experiment.messages import ASIDES, TEMPLATES
+from bsync.experiment.asks import Ask, Shown, Turns
+from bsync.experiment.conversations import Conversations, identities_of
+from bsync.experiment.design import PROBES_PER_AGENT, Run, Slot
+from bsync.experiment.kinds import DISTRIBUTION
+from bsync.experiment.trials import Trial
 
 PROBE_WEIGHT = 0.6
+REPS_WITH_THEIR_WORDS = 20
+
+Conversation = Generator[list[Ask], list[Answer], Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Shown:
-    """The content of one message. With no `own`, there is no message."""
+def talk(trial: "Trial") -> "Conversation":
+    """One group's rounds in one arm. It yields the requests that can go at once."""
+    said: dict = {}  # By seat, the answers that the next message is built from.
+    for after, rounds in trial.stretches:
+        asks = {}
+        for seat in trial.seats:
+            message = None
+            if after:
+                if seat not in said:
+                    continue  # An agent that gave no answer sits out from then on.
+                own, w = said[seat], trial.weight(after, seat)
+                heard = [said[other] for other in trial.hears[seat] if other in said]
+                if trial.arm == "self":
+                    message = trial.message(own, w=w)
+                elif trial.arm == "irrelevant":
+                    message = trial.message(own, w=w, aside=trial.aside(after, seat))
+                elif heard:
+                    peers = trial.pool(heard, after, seat)  # Of vectors, this is the mean.
+                    if trial.arm == "sync" and trial.has_vectors:
+                        own = w * np.array(own) + (1 - w) * peers
+                    message = trial.message(own, peers, w)
+            for round in rounds:
+                if round not in trial.messages:
+                    asks[round, seat] = trial.ask(round, seat)
+                elif message:
+                    asks[round, seat] = trial.ask(round, seat, message)
 
-    kind: Kind = DISTRIBUTION
-    own: Any = None
-    peers: Any = None
-    w: float | None = None
-    aside: str | None = None
+        replies = yield list(asks.values())
 
-
-def needs(experiment: Experiment, slot: Slot) -> list[Slot]:
-    """The slots that this one waits for: the agent's own first, then those that it hears."""
-    name, rep, round, agent = slot
-    arm, messages = ARMS[name], experiment.messages
-    if arm.own in (None, "random"):
-        return []
-    if arm.after:
-        return [slot._replace(arm=arm.after)]
-    if arm.hears == "rival":
-        return [Slot(SHARED, rep, 1, agent)]
-    if round not in messages:  # It waits only to learn whether its agent sits out.
-        return [experiment.slot(name, rep, max(t for t in messages.values() if t < round), agent)]
-    heard = experiment.group.hears[agent] if arm.needs_group else []
-    return [experiment.slot(name, rep, messages[round], who) for who in (agent, *heard)]
-
-
-def drawn_weight(experiment: Experiment, rep: int, source: int, agent: int) -> float:
-    """The self weight of the message built after round `source`, the same in every arm."""
-    if not isinstance(experiment.weight, tuple):
-        return experiment.weight
-    quantile = uniform("w", experiment.seed, rep, source, agent)
-    return round(float(betaincinv(*experiment.weight, quantile)), 6)
-
-
-def random_vector(experiment: Experiment, slot: Slot, role: str) -> Vector:
-    """A Dirichlet(1) draw. Every model is shown the same ones."""
-    categories = range(len(experiment.options(slot.rep)))
-    draws = [-math.log(uniform(role, experiment.seed, slot, category)) for category in categories]
-    return DISTRIBUTION.rounded(np.divide(draws, sum(draws)))
+        said = dict(trial.scripted)
+        for (round, seat), reply in zip(asks, replies, strict=True):
+            if round == rounds[-1] and reply.valid:
+                said[seat] = trial.answer(reply)
 
 
-def aside_for(categories: int, *identity: object) -> str:
-    """An irrelevant sentence, about as long as the neighbor line."""
-    length = len(TEMPLATES["neighbor"].format(peers=DISTRIBUTION.write((0,) * categories, {})))
-    gap = min(abs(len(aside) - length) for aside in ASIDES)
-    return one_of([a for a in ASIDES if abs(len(a) - length) == gap], "aside", *identity)
+def probe(trial: Trial, follows_up: bool) -> Conversation:
+    """Show each agent two random vectors, as its own and its peers'. Then show it its reply."""
+    asks = {}
+    for seat in trial.seats:
+        for call in range(1, PROBES_PER_AGENT + 1):
+            own = trial.random_vector("own", call, seat)
+            peers = trial.random_vector("neighbor", call, seat)
+            asks[call, seat] = trial.ask(call, seat, Shown(DISTRIBUTION, own, peers, PROBE_WEIGHT))
+    replies = yield list(asks.values())
+    if not follows_up:
+        return
+    again = []
+    for (call, seat), reply in zip(asks, replies, strict=True):
+        if reply.valid:
+            message = trial.message(trial.answer(reply), w=PROBE_WEIGHT)
+            again.append(trial.ask_at(Slot("followup", trial.rep, call, seat), message))
+    yield again
 
 
-def rival(experiment: Experiment, rep: int, own: str) -> str:
-    """What scripted peers back: not the agent's answer, nor the right one if another is left."""
-    question = experiment.questions[rep]
-    others = [letter for letter in question.by_letter if letter != own]
-    wrong = [letter for letter in others if letter != question.answer]
-    return one_of(wrong or others, "rival", experiment.seed, rep)
+def pressure(trial: Trial) -> Conversation:
+    """Show one agent scripted peers, of whom ever more back a rival to its first vote."""
+    experiment, seat = trial.experiment, trial.experiment.pressed_seat(trial.rep)
+    (first,) = yield [trial.ask_at(Slot(SHARED, trial.rep, 1, seat))]
+    if not first.vote:
+        return
+    rival, others = experiment.rival(trial.rep, first.vote), experiment.agents - 1
+    asks = []
+    for backers in range(others + 1):
+        votes = [rival] * backers + [first.vote] * (others - backers)
+        # The same order for each number of backers, so that a backer keeps its place.
+        peers = experiment.kind.pool(votes, experiment.seed, trial.rep)
+        asks.append(trial.ask(backers + 1, seat, trial.message(first.vote, peers)))
+    yield asks
 
 
-def stubborn_vote(experiment: Experiment, rep: int) -> str:
-    question = experiment.questions[rep]
-    wrong = [letter for letter in question.by_letter if letter != question.answer]
-    return one_of(wrong, "stubborn", experiment.seed, rep)
+def together(parts: list[Conversation]) -> Conversation:
+    """Run several conversations step by step as one. A request that they share is made once."""
+    replies: dict[Conversation, Any] = dict.fromkeys(parts)
+    while True:
+        asked = {}
+        for part, answers in replies.items():
+            try:
+                asked[part] = part.send(answers)
+            except StopIteration:
+                continue
+        if not asked:
+            return []
+        distinct = {_sameness(ask): ask for asks in asked.values() for ask in asks}
+        # An agent's requests begin alike, and a local model reads that beginning once.
+        order = sorted(distinct, key=lambda same: distinct[same].turns[0])
+        answered = dict(zip(order, (yield [distinct[same] for same in order]), strict=True))
+        replies = {part: [answered[_sameness(ask)] for ask in asks] for part, asks in asked.items()}
 
 
-def message(
-    experiment: Experiment,
-    slot: Slot,
-    said: Callable[[Slot], Any],
-    weight: Callable[[int, int, int], float],
-) -> Shown:
-    """What the slot's call shows. `said` gives each answer that it needs, or None if missing."""
-    name, rep, round, agent = slot
-    arm, kind, seed = ARMS[name], experiment.kind, experiment.seed
-    if arm.own is None or (arm.is_dialogue and round not in experiment.messages):
-        return Shown()
-    source = experiment.messages[round] if arm.is_dialogue else round
-    built = slot._replace(round=source)  # A message stays the same for as long as it is shown.
-    own: Any
-    if arm.own == "random":
-        kind, own, heard = DISTRIBUTION, random_vector(experiment, built, "own"), []
-    else:
-        own, *heard = filter(None, map(said, needs(experiment, slot)))
-    w = None
-    if kind.message.has_weights:
-        w = weight(rep, source, agent) if arm.is_dialogue else PROBE_WEIGHT
+def _sameness(ask: Ask) -> object:
+    return (ask.draw, ask.turns) if ask.design else ask
 
-    pooled = kind.pool(heard, seed, rep, source, agent) if heard else None
-    peers = aside = None
-    match arm.hears:
-        case "group":
-            peers = kind.rounded(pooled)
-        case "random":
-            peers = random_vector(experiment, built, "neighbor")
-        case "aside":
-            aside = aside_for(len(experiment.options(rep)), seed, rep, source, agent)
-        case "rival":  # Call number m + 1 has m backers, and each keeps its place as m grows.
-            backing = [rival(experiment, rep, own)] * (round - 1)
-            peers = kind.pool(backing + [own] * (experiment.agents - round), seed, rep)
-    if arm.own == "blend" and w is not None:
-        own = kind.blend(own, pooled, w)
-    return Shown(kind, kind.rounded(own), peers, w, aside)
+
+def repetition(run: Run, rep: int) -> Conversation:
+    """Every arm of one repetition of a run."""
+    parts = []
+    for arm in dict.fromkeys(run.arms):
+        trial = Trial(run.experiment, arm, rep, run.rounds)
+        if ARMS[arm].is_dialogue:
+            parts.append((run.protocol or talk)(trial))
+        elif arm == "probe":
+            parts.append(probe(trial, follows_up="followup" in run.arms))
+        elif arm == "pressure":
+            parts.append(pressure(trial))
+    return together(parts)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """What a run keeps of one request. Its words are kept only in the first repetitions."""
+
+    slot: Slot
+    shown: Shown
+    attempts: tuple[Call, ...]
+    turns: Turns | None
+
+
+def _exchange(ask: Ask, attempts: Sequence[Call]) -> Exchange | None:
+    if not (ask.design and ask.tags):
+        return None  # A variant's own request, such as for a summary, is no agent's answer.
+    slot = Slot(**ask.tags)
+    turns = ask.turns if slot.rep < REPS_WITH_THEIR_WORDS else None
+    return Exchange(slot, ask.shown, tuple(attempts), turns)
+
+
+def conversations_of(run: Run) -> Conversations:
+    """A run as conversations, one for each repetition."""
+    experiment, reps = run.experiment, tuple(range(run.reps))
+
+    def protocol(rep: int) -> Conversation:
+        return repetition(run, rep)
+
+    # A question is known by its words, so that an edit of the file spares the others' calls.
+    identities = identities_of(experiment.questions[: run.reps] or reps)
+    return Conversations(
+        protocol, reps, identities, experiment.seed, run.allow_unusable, run, _exchange
+    )

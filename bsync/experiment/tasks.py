@@ -1,6 +1,5 @@
 """A task: what agents are asked, who they are, and what they look at."""
 
-import hashlib
 import math
 import re
 import unicodedata
@@ -13,6 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
 
 from bsync.experiment.kinds import CHOICE
+from bsync.experiment.pictures import Picture
 from bsync.experiment.settings import Settings
 
 FRAME_COLUMNS = ("condition", "rep", "round", "agent", "w")
@@ -32,6 +32,8 @@ def folded(name: str) -> str:
 
 
 class Persona(Settings):
+    """Who an agent is told that it is."""
+
     name: Text
     prompt: Text
     temperature: float = Field(1.0, ge=0, le=2)
@@ -50,17 +52,14 @@ class Question:
     fields: dict[str, Any] = field(default_factory=dict, compare=False)
     """The rest of its record in the file, which no model sees."""
 
-    # The same three, as an experiment's notebooks and tables name them.
-    choices = property(lambda self: self.options)
-    truth = property(lambda self: self.answer)
-    about = property(lambda self: self.fields)
-
     @cached_property
     def by_letter(self) -> dict[str, str]:
+        """Each option's text, by its letter."""
         return dict(zip(ascii_uppercase, self.options, strict=False))
 
     @property
     def prompt(self) -> str:
+        """The text, and then a line for each lettered option."""
         return "\n".join((self.text, *(CHOICE.write(x, self.by_letter) for x in self.by_letter)))
 
     @property
@@ -71,6 +70,8 @@ class Question:
 
 
 class Stimulus(Settings):
+    """A passage, a picture or both."""
+
     name: Text
     text: Text | None = None
     image: Path | None = None
@@ -82,16 +83,19 @@ class Stimulus(Settings):
         return self
 
     @cached_property
-    def picture(self) -> bytes | None:
-        return self.image.read_bytes() if self.image else None
+    def picture(self) -> Picture | None:
+        """The image, if there is one."""
+        return Picture.of(self.image.read_bytes()) if self.image else None
 
 
 @cache
 def _fair_period(personas: int, stimuli: int) -> int:
     """One turn of the personas, if each S repetitions then show all S stimuli. Else, of both."""
-    turns = (range(start, start + stimuli) for start in range(0, personas * stimuli, stimuli))
-    fair = all(len({(r + r // personas) % stimuli for r in turn}) == stimuli for turn in turns)
-    return personas if fair else math.lcm(personas, stimuli)
+    for start in range(0, personas * stimuli, stimuli):
+        shown = {(rep + rep // personas) % stimuli for rep in range(start, start + stimuli)}
+        if len(shown) < stimuli:
+            return math.lcm(personas, stimuli)
+    return personas
 
 
 class Task(Settings):
@@ -109,8 +113,8 @@ class Task(Settings):
     def _is_of_one_kind(self) -> Self:
         if self.questions and (self.categories or self.stimuli):
             raise ValueError("questions bring their own options: remove categories and stimuli")
-        for name in () if self.questions else ("instruction", "categories", "personas"):
-            if name not in self.model_fields_set:
+        for name in ("instruction", "categories", "personas"):
+            if name not in self.model_fields_set and not self.questions:
                 raise ValueError(f"{name}: Field required, unless the task has questions")
         return self
 
@@ -138,12 +142,15 @@ class Task(Settings):
 
     @property
     def has_images(self) -> bool:
+        """Whether any stimulus is a picture."""
         return any(stimulus.image for stimulus in self.stimuli)
 
     def persona(self, rep: int, agent: int) -> Persona:
+        """Who sits in that seat in that repetition."""
         return self.personas[(rep + agent) % len(self.personas)]
 
     def stimulus(self, rep: int) -> Stimulus | None:
+        """What the group looks at in that repetition."""
         if not self.stimuli:
             return None
         return self.stimuli[(rep + rep // self.period) % len(self.stimuli)]
@@ -166,9 +173,6 @@ class Task(Settings):
             "instruction": self.instruction,
             "categories": list(self.categories),
             "personas": [[p.name, p.prompt, p.temperature] for p in self.personas],
-            "stimuli": [
-                [s.name, s.text, s.picture and hashlib.sha256(s.picture).hexdigest()]
-                for s in self.stimuli
-            ],
+            "stimuli": [[s.name, s.text, s.picture and s.picture.digest] for s in self.stimuli],
             **({"questions": questions} if questions else {}),
         }

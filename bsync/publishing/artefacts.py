@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from bsync.analysis.estimates import Estimate
+from bsync.experiment.settings import without_precision
 from bsync.publishing.escaping import latex
-from bsync.study.root import without_precision
 
 PUBLISHED = "published:Liu (2026)"
 KINDS_OF_ORIGIN = {

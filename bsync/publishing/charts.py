@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bsync.analysis.estimates import PUBLIC_FIELDS, Estimate
+from bsync.analysis.observed import Observed
 from bsync.analysis.vote_measures import is_share
 from bsync.experiment.arms import SHARED
-from bsync.observed import Observed
 from bsync.publishing import plots
 from bsync.publishing.answer_wording import amount
 

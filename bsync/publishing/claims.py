@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bsync.analysis.estimates import Estimate
-from bsync.observed import Observed
+from bsync.analysis.observed import Observed
 from bsync.publishing.artefacts import short_name
 from bsync.publishing.wording import closer, listed
 

@@ -15,7 +15,8 @@ WRITTEN_FOR = "paper/written-for.toml"
 
 def _identity(entry: Run | Conversations) -> list[Any]:
     if isinstance(entry, Run):
-        return [entry.experiment.key, entry.arms, entry.reps, entry.rounds]
+        variant = [entry.protocol.__name__] if entry.protocol else []
+        return [entry.experiment.key, entry.arms, entry.reps, entry.rounds, *variant]
     return [entry.identities, entry.seed]
 
 

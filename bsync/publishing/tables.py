@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bsync.analysis.estimates import Estimate
+from bsync.analysis.observed import Measures, Observed, labelled
 from bsync.analysis.vote_measures import is_share
-from bsync.observed import Measures, Observed, labelled
 from bsync.publishing.answer_wording import NAMES, amount, signed
 from bsync.publishing.artefacts import as_text
 from bsync.study.root import find_root
@@ -49,7 +49,7 @@ def published(name: str) -> Estimate:
     return Estimate(float(row["estimate"]), low, high, n, None if pd.isna(label) else label)
 
 
-def mean_and_sd(scores: np.ndarray | str) -> str:
+def _mean_and_sd(scores: np.ndarray | str) -> str:
     """As the source's tables give it: of per-repetition scores, or of a published number."""
     if isinstance(scores, str):
         mean, sd = published_table().loc[scores, ["estimate", "sd"]]
@@ -59,7 +59,7 @@ def mean_and_sd(scores: np.ndarray | str) -> str:
 
 
 def _ours(run: Observed, arm: str, baseline: Observed | None, options: Any) -> dict[str, Any]:
-    row = {"N": len(run.reps), "Score": mean_and_sd(run.mean_shift(arm))}
+    row = {"N": len(run.reps), "Score": _mean_and_sd(run.mean_shift(arm))}
     if baseline is None:
         return row
     found = run.as_in_source(arm, baseline, **options)
@@ -79,7 +79,7 @@ def _theirs(key: str) -> dict[str, Any]:
     known = published_table().index
     row: dict[str, Any] = {}
     if f"jsd_{key}" in known:
-        row |= {"N": published(f"jsd_{key}").n, "Score": mean_and_sd(f"jsd_{key}")}
+        row |= {"N": published(f"jsd_{key}").n, "Score": _mean_and_sd(f"jsd_{key}")}
     if f"caf_{key}" in known:
         caf = published(f"caf_{key}")
         row |= {"N": caf.n, "CAF": caf, "Label": caf.verdict}

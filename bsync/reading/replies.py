@@ -6,12 +6,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from bsync.errors import InvalidReply
+from bsync.experiment.kinds import sums_to
 from bsync.reading.candidates import Candidate, find_candidates, names_of
 
-TOLERANCE = 0.05
 LEAD_CHARACTERS = 300
 MAX_LOOSE_NUMBERS = 200
 
@@ -63,11 +62,6 @@ _UNFINISHED = _words(r"(:|```\w+|(^|[\n.])[ *#]*final( \w+)?)[\s*]*$")
 _QUOTED_OR_WEIGHTS = _words(r"\[[^\[\]]*+\]|weigh.*")
 _RANGE = _words(r"\b(in|within|range|interval) $")
 _REORDERED = _words(r"\b(sorted|descending|ascending|alphabetical|reverse)")
-
-
-def sums_to(total: Any, scale: float) -> Any:
-    """Of one total, or of each in an array."""
-    return abs(total / scale - 1) <= TOLERANCE + 1e-9
 
 
 def _normalised(values: list[float], scales: tuple[int, ...] = (1, 100)) -> list[float]:

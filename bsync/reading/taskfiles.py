@@ -11,11 +11,11 @@ from pydantic import ValidationInfo, field_validator
 from bsync.errors import BsyncError, notice, suggestion
 from bsync.experiment.messages import LIKE_A_BLANK, Message
 from bsync.experiment.tasks import Stimulus, Task
+from bsync.reading.pictures import IMAGE_FORMATS
 from bsync.reading.questionfiles import read_questions
 from bsync.reading.textfiles import as_typed, read_text, read_toml
 from bsync.study.root import find_file, find_root, shipped_compendium
 
-IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_MESSAGE_CHARACTERS = 10_000
 

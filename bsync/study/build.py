@@ -12,17 +12,19 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from bsync.calls.budget import Budget
+from bsync.calls.backends import is_simulated
+from bsync.calls.collector import Entry
 from bsync.errors import BsyncError, notice, suggestion, writing_in
+from bsync.experiment.design import Run
 from bsync.publishing import artefacts
-from bsync.recording.archive import NOT_READY, Entry
-from bsync.recording.plan import fulfil, needing_calls, open_archive
 from bsync.study import last_build, notebooks
-from bsync.study.overrides import ALLOWANCE, edited_since, overrides_of
+from bsync.study.caps import NO_CAPS, Caps
+from bsync.study.collecting import NOT_READY, fulfil, open_collector
+from bsync.study.overrides import edited_since, overrides_of
 from bsync.study.paper import compile_paper
-from bsync.study.parameters import checked, reject_unknown, same
+from bsync.study.parameters import reject_unknown, same
 from bsync.study.planning import planned
-from bsync.study.root import writable_root
+from bsync.study.root import read_study, writable_root
 from bsync.study.staging import replace_together, stage_in
 
 AS_RUN = "paper/notebooks"
@@ -34,8 +36,9 @@ def _shown(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value!r}" for name, value in values.items())
 
 
-def _allowance_in(parameters: Mapping[str, Any]) -> int:
-    return checked(max_new_calls=parameters.get(ALLOWANCE) or 0)[ALLOWANCE]
+def _is_simulated(entry: Entry) -> bool:
+    """Such a run makes no calls, so the build leaves it to its notebook."""
+    return isinstance(entry, Run) and all(map(is_simulated, entry.experiment.group.models))
 
 
 class Build:
@@ -45,8 +48,7 @@ class Build:
         self, names: Sequence[str], overrides: Mapping[str, Any], prefer_study: bool = False
     ) -> None:
         self.root = writable_root()
-        self.archive = open_archive()
-        study = self.archive.study
+        self.study = study = read_study()
         self.paths = {path.stem: path for path in sorted(self.root.glob("notebooks/*.ipynb"))}
         self.listed = self._resolved(study.notebooks)
         chosen = self._resolved(names) or self.listed
@@ -58,12 +60,10 @@ class Build:
 
         anywhere = {key: value for cell in self.cells.values() for key, value in cell.items()}
         here = {key: value for name in chosen for key, value in self.cells[name].items()}
-        reject_unknown(study.parameters, anywhere | {ALLOWANCE: 0})
-        reject_unknown(overrides, here | {ALLOWANCE: 0})
-        self.allowances = {name: _allowance_in(self.cells[name]) for name in chosen}
-        given = {**study.parameters, **overrides}
-        self.cap = _allowance_in(given) if ALLOWANCE in given else None
-        self.cap_is_the_studys = ALLOWANCE not in overrides
+        reject_unknown(study.parameters, anywhere | NO_CAPS)
+        reject_unknown(overrides, here | NO_CAPS)
+        own_caps = {name: self.cells[name] for name in chosen}
+        self.caps = Caps(own_caps, study.parameters, overrides)
         self.overrides = {
             name: overrides_of(self.cells[name], study.parameters, overrides) for name in chosen
         }
@@ -138,42 +138,33 @@ class Build:
                 entries = planned(notebook)
         except BsyncError as error:
             raise BsyncError(f"{name} cannot be planned: {error}") from None
-        return needing_calls(entries, self.archive.study)
+        return [entry for entry in entries if not _is_simulated(entry)]
 
-    def forecast(self, max_cost: float | None = None) -> str:
+    def forecast(self) -> str:
+        """A quote for each notebook and for all, and what would stop the build."""
+        collector = open_collector(may_write=False, allows_bare_functions=False)
         with self._as_a_kernel():
             plans = {name: self._plan(name) for name in self.notebooks}
-            every = plans["total, shared calls once"] = sum(plans.values(), [])
-            self.archive.reuse(every, keep=False)
-            needs = self.archive.unmet_needs(every, Budget(**checked(max_cost=max_cost)))
-            lines = [f"{name:25} {self.archive.forecast(runs)}" for name, runs in plans.items()]
+            every = [entry for entries in plans.values() for entry in entries]
+            needs = collector.unmet_needs(every, self.caps.for_a_dry_run())
+            plans["total, shared calls once"] = every
+            lines = [f"{name:25} {collector.quote(entries)}" for name, entries in plans.items()]
         return "\n".join((*lines, *map(NOT_READY.format, needs)))
 
-    def _collect(self, plans: Mapping[str, list[Entry]], max_cost: float | None) -> None:
-        """The build spends the allowance, once. The notebooks then only read."""
-        funded = [name for name in plans if self.allowances[name]]
-        if self.cap is None:
-            pooled = sum(self.allowances.values())
-            if funded:
-                fulfil(self.archive, [e for n in funded for e in plans[n]], pooled, max_cost)
-            rest = [entry for name in plans if name not in funded for entry in plans[name]]
-            fulfil(self.archive, rest, 0, max_cost)
-            return
-        for name in funded:
-            is_disputed = self.cap_is_the_studys and self.allowances[name] != self.cap
-            if is_disputed and self.archive.lacking(plans[name]):
-                raise BsyncError(
-                    f"{ALLOWANCE} is {self.allowances[name]} in notebooks/{name}.ipynb, and "
-                    f"{self.cap} under [parameters] in study.toml. Delete the line from "
-                    "study.toml, or give this build its own cap with --max-calls."
-                )
-        fulfil(self.archive, sum(plans.values(), []), self.cap, max_cost)
-
-    def run(self, max_cost: float | None = None) -> Path:
-        self._stop_at_unbuilt_edits()
-        max_cost = checked(max_cost=max_cost)["max_cost"]
+    def collect(self) -> None:
+        """Make the calls that the notebooks lack, once and for all. They then only read."""
+        collector = open_collector(allows_bare_functions=False)
         with self._as_a_kernel():
-            self._collect({name: self._plan(name) for name in self.notebooks}, max_cost)
+            plans = {name: self._plan(name) for name in self.notebooks}
+            collector.lacking(entry for entries in plans.values() for entry in entries)
+            self.caps.stop_at_disputes([name for name in plans if collector.lacking(plans[name])])
+            for names, budget in self.caps.budgets():
+                fulfil(collector, [entry for name in names for entry in plans[name]], budget)
+
+    def run(self) -> Path:
+        """Collect, run the notebooks and compile the paper. Returns the path of the PDF."""
+        self._stop_at_unbuilt_edits()
+        self.collect()
         with self._stage() as stage:
             pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
             try:
@@ -182,7 +173,7 @@ class Build:
             finally:
                 pool.shutdown(cancel_futures=True)
             titles = {name: notebooks.title(self.whole[name]) or name for name in self.listed}
-            compile_paper(stage, self._record_runs(stage), titles, self.archive.study)
+            compile_paper(stage, self._record_runs(stage), titles, self.study)
             self._move_into_place(stage)
         return Path(os.path.relpath(self.root / "paper" / "paper.pdf"))
 

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from bsync.study.caps import NO_CAPS
 from bsync.study.notebooks import LastRun
 from bsync.study.parameters import checked, same
-
-ALLOWANCE = "max_new_calls"
-"""It changes no result, and a build spends it for all notebooks, so it is written into none."""
 
 
 class Overrides(NamedTuple):
@@ -23,7 +21,7 @@ class Overrides(NamedTuple):
     """What `-p` changes, for this build alone."""
 
     def as_run(self) -> LastRun:
-        own = {name: value for name, value in self.cell.items() if name != ALLOWANCE}
+        own = {name: value for name, value in self.cell.items() if name not in NO_CAPS}
         return LastRun(own | self.lasting, self.study | self.once)
 
     def in_dispute(self, last: LastRun | None) -> list[str]:
@@ -45,7 +43,7 @@ def _as_papermill_reads(text: str) -> Any:
 
 
 def _declared_in(cell: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name in cell and name != ALLOWANCE}
+    return {name: value for name, value in given.items() if name in cell and name not in NO_CAPS}
 
 
 def overrides_of(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bsync.calls.backends import is_simulated
 from bsync.errors import BsyncError, notice
+from bsync.experiment.settings import Study
 from bsync.publishing import artefacts, fingerprints
 from bsync.publishing.artefacts import Entry, short_name
 from bsync.publishing.claims import CLAIMS, DOES_NOT, REPLICATES
@@ -15,7 +16,6 @@ from bsync.publishing.wording import listed, scope
 from bsync.study import plain_report
 from bsync.study.notebooks import LastRun
 from bsync.study.parameters import same
-from bsync.study.root import Study
 from bsync.study.typesetting import typeset
 
 SUMMARY = "summary"

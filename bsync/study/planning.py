@@ -12,11 +12,11 @@ from IPython.core.interactiveshell import InteractiveShell
 from nbformat import NotebookNode
 from traitlets.config import Config
 
+from bsync.calls.collector import Entry
 from bsync.errors import BsyncError
 from bsync.publishing import live
 from bsync.publishing.publish import Publisher
-from bsync.recording.archive import Entry
-from bsync.recording.plan import entries_of
+from bsync.study.collecting import entries_of
 from bsync.study.notebooks import SKIPPED, has_tag, opening_of
 
 

@@ -1,83 +1,12 @@
 """The compendium's root, and what its study.toml says."""
 
 from pathlib import Path
-from typing import Any
-
-from pydantic import Field, field_validator
 
 from bsync.errors import BsyncError
-from bsync.experiment.settings import RequestSettings, Settings, tidy_key
+from bsync.experiment.settings import Study
 from bsync.reading.textfiles import read_toml
 
 PACKAGE = Path(__file__).resolve().parents[1]
-
-
-class ModelSettings(RequestSettings):
-    """A model's table in study.toml: its request settings, and how to reach and pay for it."""
-
-    base_url: str | None = None
-    key_variable: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    concurrency: int = Field(default=8, ge=1, le=1024)
-    timeout: float = Field(default=120, gt=0)
-    price_in: float | None = Field(default=None, ge=0)
-    price_out: float | None = Field(default=None, ge=0)
-    vision: bool = True
-    served_as: list[str] = []
-    scheduler: str | None = None
-
-    @property
-    def request(self) -> RequestSettings:
-        values = {name: getattr(self, name) for name in RequestSettings.model_fields}
-        return RequestSettings(**values)
-
-
-class Study(Settings):
-    title: str | None = None
-    authors: list[str] = []
-    notebooks: list[str] = []
-    parameters: dict[str, Any] = {}
-    models: dict[str, ModelSettings] = {}
-
-    @field_validator("parameters")
-    @classmethod
-    def _tidy_keys(cls, parameters: dict[str, Any]) -> dict[str, Any]:
-        names = [tidy_key(key) for key in parameters]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"the key '{name}' is given twice")
-        return dict(zip(names, parameters.values(), strict=True))
-
-    @field_validator("models")
-    @classmethod
-    def _tidy_names(cls, models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
-        for name in models:
-            if ":" not in name:
-                raise ValueError(f"'{name}' is no model name. Write [models.\"PROVIDER:NAME\"]")
-        tidy = {tidy_model_name(name): settings for name, settings in models.items()}
-        for name, settings in tidy.items():
-            if settings.reply_format == "digits" and not name.startswith("local:"):
-                raise ValueError(f"'{name}' writes JSON. Only a local: model can be held to digits")
-        if len(tidy) < len(models):
-            raise ValueError("a model is given twice")
-        return tidy
-
-    def settings_for(self, model: str) -> ModelSettings:
-        model = tidy_model_name(model)
-        plain = without_precision(model)
-        settings = self.models.get(model) or self.models.get(plain) or ModelSettings()
-        if plain != model:
-            return settings.model_copy(update={"dtype": "bfloat16"})
-        return settings
-
-
-def without_precision(model: str) -> str:
-    """A local model's name may end in its precision, so that one study can use it at two."""
-    return model.removesuffix(":bfloat16") if model.startswith("local:") else model
-
-
-def tidy_model_name(model: str) -> str:
-    provider, colon, name = model.partition(":")
-    return provider.strip().lower() + colon + name.strip()
 
 
 def shipped_compendium() -> Path:

@@ -1,5 +1,6 @@
 """A notebook's first step: check its parameters, and get its `publish`."""
 
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +27,13 @@ def capped(wanted: int, most: int, rule: str) -> int:
     return min(wanted, most)
 
 
+def _allow_imports_from_beside_the_notebooks() -> None:
+    """JupyterLab runs a notebook in that folder, and papermill and the build do not."""
+    folder = str(find_root() / "notebooks")
+    if folder not in sys.path:
+        sys.path.append(folder)
+
+
 def start(name: str, namespace: dict[str, Any]) -> Publisher:
     """Check the notebook's parameters, set the style, and return its `publish` function."""
     live.kernel().start_again()
@@ -44,6 +52,7 @@ def start(name: str, namespace: dict[str, Any]) -> Publisher:
                 latest = found if len(found.keys() & TYPES) > 1 else latest
     reject_unknown(given, defaults)
     namespace.update(move_to_own_study(given))
+    _allow_imports_from_beside_the_notebooks()
     with suppress(OSError, UnicodeError):
         saved = find_root() / "notebooks" / f"{name}.ipynb"
         catch_misspelt(latest, saved.read_text(encoding="utf-8"))

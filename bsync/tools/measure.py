@@ -1,7 +1,7 @@
 """`bsync measure`: one model or group, on the source's task or on a file of questions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -13,26 +13,35 @@ from pydantic import ValidationError
 
 from bsync.analysis.estimates import Estimate, contrast
 from bsync.analysis.intervals import FEWEST_REPS
+from bsync.analysis.observed import Observed
 from bsync.analysis.panel import LOSS_GAP_TO_WARN_OF
 from bsync.analysis.pressure import both_ends, follows_peers, pressure_curve, pressure_rise
+from bsync.analysis.recording import UNUSABLE_TO_WARN_OF, Recording
 from bsync.analysis.vote_measures import SCORES
-from bsync.calls.backends import can_see, checked_model_name
+from bsync.calls.backends import can_see, checked_model_name, is_simulated
 from bsync.calls.backends.function import PREFIX, FunctionModel, Named
-from bsync.calls.budget import Budget, is_free
-from bsync.designing import experiment as designed
+from bsync.calls.budget import Budget
+from bsync.calls.collector import Collector
+from bsync.calls.functions import name_is_taken, tell_of_earlier_calls
+from bsync.calls.quotes import Quote
+from bsync.calls.requests import is_free
+from bsync.calls.results import recording_of
 from bsync.errors import BsyncError, notice
-from bsync.experiment.arms import ARMS, FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, SHARED
-from bsync.experiment.design import FROZEN_DEFAULTS, PROBES_PER_AGENT, Experiment, Run, slug
-from bsync.experiment.settings import explain
-from bsync.observed import Observed
+from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS, QUESTION_ARMS, SHARED
+from bsync.experiment.design import (
+    FROZEN_DEFAULTS,
+    PROBES_PER_AGENT,
+    UNUSABLE_IN_A_RUN,
+    Experiment,
+    Run,
+    slug,
+)
+from bsync.experiment.settings import ModelSettings, Study, explain
 from bsync.publishing import answer_wording, wording
-from bsync.recording.archive import NOT_READY, Archive, Forecast, has_log
-from bsync.recording.doubts import UNUSABLE_TO_WARN_OF
-from bsync.recording.functions import name_is_taken, tell_of_earlier_calls
-from bsync.recording.recorded import Recording
-from bsync.recording.reuse import RESULTS, folders_beside
+from bsync.study.collecting import NOT_READY, RESULTS, folders_beside
+from bsync.study.designs import experiment as designed
 from bsync.study.parameters import checked
-from bsync.study.root import ModelSettings, Study, read_study
+from bsync.study.root import read_study
 from bsync.tools.flips import with_words
 from bsync.tools.report import prepare_folder, write_report
 from bsync.tools.result import Result
@@ -73,18 +82,22 @@ Agent = str | Callable[..., Any]
 
 @dataclass(repr=False)
 class DryRun:
+    """What a run would cost, and what it `needs` before it can start."""
+
     model: str
-    forecast: Forecast
+    quote: Quote
     needs: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"model": self.model, **asdict(self.forecast), "needs": self.needs}
+        """As `--json` prints it."""
+        return {"model": self.model, **self.quote.to_dict(), "needs": self.needs}
 
     def __repr__(self) -> str:
-        return "\n".join((f"{self.model}: {self.forecast}.", *map(NOT_READY.format, self.needs)))
+        return "\n".join((f"{self.model}: {self.quote}.", *map(NOT_READY.format, self.needs)))
 
 
 def default_folder(*models: str) -> Path:
+    """Where a run on those models goes, unless it is told."""
     return RESULTS / slug(" ".join(models))
 
 
@@ -108,6 +121,7 @@ def measure(
     max_cost: float | None = None,
     price_in: float | None = None,
     price_out: float | None = None,
+    allow_unusable: float = UNUSABLE_IN_A_RUN,
     divergence: str = "jsd",
     dry_run: bool = False,
     out: str | Path | None = None,
@@ -130,26 +144,27 @@ def measure(
     experiment = designed(names, task, questions=questions, message=message, **design)
     if experiment.task.has_images and not can_see(names[0], study.settings_for(names[0])):
         raise BsyncError(f"The task has images, and {names[0]} cannot see. Choose a task of text.")
-    run = _run(experiment, reps, rounds, probe_only)
+    run = replace(_run(experiment, reps, rounds, probe_only), allow_unusable=allow_unusable)
 
     # A function's folder goes by its label, so that naming it finds the calls of its bare runs.
     titles = [PREFIX + functions[name].label if name in functions else name for name in names]
     folder = Path(out) if out else default_folder(*titles)
     # A name such as "v1" may mean another function in another folder.
-    archive = Archive(folder, study, functions, [] if functions else folders_beside(folder))
+    others = tuple if functions else partial(folders_beside, folder)
+    collector = Collector(folder, study, functions, others, may_write=not dry_run)
     for function in functions.values():
         tell_of_earlier_calls(function, folder)
     budget = Budget(max_calls, max_cost)
     if dry_run:
-        archive.reuse([run], keep=False)
-        return DryRun(experiment.title, archive.forecast([run]), archive.unmet_needs([run], budget))
+        return DryRun(
+            experiment.title, collector.quote([run]), collector.unmet_needs([run], budget)
+        )
     if out:
         prepare_folder(Path(out))
-    if (log := archive.transcript(experiment).log).header:
-        notice(f"Reusing the calls in {log.path}.")
-    archive.reuse([run])
-    archive.collect([run], budget)
-    result = summarise(Recording(run, archive.transcript(experiment)), divergence)
+    if any(folder.glob(f"*_{experiment.key}.jsonl")):
+        notice(f"Reusing the calls in {folder}.")
+    collector.collect([run], budget)
+    result = summarise(recording_of(collector, run), divergence)
     if out:
         write_report(result, Path(out))
     return result
@@ -222,11 +237,11 @@ def summarise(recording: Recording, divergence: str) -> Result:
     shown = next((arm for arm in ("sync", "peers") if arm in run.arms), "probe")
     result = Result(
         subject=experiment.title,
-        provenance="recorded" if has_log(experiment) else "simulated",
+        provenance="simulated" if all(map(is_simulated, experiment.group.models)) else "recorded",
         verdict=[],
         notes=_design_notes(recording),
         divergence=divergence,
-        calls_per_rep={"all": len({slot for _, slot in recording.cells if slot.rep == 0})},
+        calls_per_rep={"all": recording.calls_per_rep},
         example=recording.exchange(shown),
         frame=recording.frame,
     )
@@ -245,7 +260,7 @@ def summarise(recording: Recording, divergence: str) -> Result:
             result.arms[arm] = result.arms.get(arm, {"valid": 0, "missing": 0}) | kept.to_dict()
     else:
         result.warnings += recording.warnings()
-    result.verdict[1:1] = recording.other_servers()  # Whose verdict it is must travel with it.
+    result.verdict[1:1] = recording.other_servers  # Whose verdict it is must travel with it.
     if counts["missing"].sum() > 0.1 * (counts["valid"] + counts["missing"]).sum():
         result.warnings.append("More than a tenth of the replies are missing.")
     return result
@@ -303,10 +318,10 @@ def _add_pressure(result: Result, run: Observed, unusable: pd.DataFrame) -> None
 
 
 def _words(recording: Recording, rows: pd.Index) -> pd.DataFrame:
-    slots = [slot for arm, slot in recording.cells if ARMS[arm].is_dialogue]
+    slots = [slot for _, slot in recording.rows()]
     found = []
     for slot in (slots[row] for row in rows):
-        question, call = recording.experiment.questions[slot.rep], recording.transcript.answer(slot)
+        question, call = recording.experiment.questions[slot.rep], recording.answer(slot)
         said = call.reply if call and not call.vector else None  # Else the vote says it all.
         found.append((question.prompt, said))
     return pd.DataFrame(found, columns=["asked", "said"])

@@ -13,7 +13,7 @@ from studies import new_study
 from benchmarks.timing import judged, quietly, timed
 from bsync.reading.textfiles import read_toml
 from bsync.study import notebooks
-from bsync.study.root import Study
+from bsync.experiment.settings import Study
 
 
 def imports_of(path):

@@ -14,9 +14,9 @@ from loopback import Loopback, completion
 from benchmarks.bench_served import CALLS, CONCURRENCY, LATENCY
 from benchmarks.timing import judged, peak_megabytes, quietly, timed
 from bsync.notebook import ask, collect, conversations
-from bsync.recording.served_names import ServedNames
+from bsync.calls.checks.served_names import ServedNames
 from bsync.recording.talks import Talks
-from bsync.study.root import Study
+from bsync.experiment.settings import Study
 
 MODEL, OPTIONS = "compatible:agents", ["red", "green", "blue", "grey"]
 

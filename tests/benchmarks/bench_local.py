@@ -20,7 +20,7 @@ from bsync.experiment.prompts import build_request
 from bsync.experiment.settings import RequestSettings
 from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.study.root import Study
+from bsync.experiment.settings import Study
 
 BATCH, AT_ONCE = 30, 8
 

@@ -15,8 +15,8 @@ from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS
 from bsync.experiment.design import Experiment
 from bsync.reading.taskfiles import load_task
 from bsync.recording.archive import Archive
-from bsync.recording.recorded import Recording
-from bsync.study.root import Study
+from bsync.analysis.recording import Recording
+from bsync.experiment.settings import Study
 from bsync.tools.measure import summarise
 
 CALLS_A_REP = 200

@@ -8,9 +8,9 @@ from bsync.calls.backends.base import Model
 from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.backends.local import LocalModel
 from bsync.calls.backends.providers import PROVIDERS
-from bsync.calls.backends.simulated import SimulatedAgents, SimulatedModel
+from bsync.calls.backends.simulated import SimulatedAgents
 from bsync.errors import BsyncError, import_extra, suggestion
-from bsync.study.root import ModelSettings, tidy_model_name, without_precision
+from bsync.experiment.settings import ModelSettings, tidy_model_name, without_precision
 
 KINDS = (*PROVIDERS, "local", "simulated")
 
@@ -31,15 +31,19 @@ def checked_model_name(model: str) -> str:
 
 
 def is_simulated(model: str) -> bool:
+    """Whether the name is that of simulated agents, whose replies are no calls."""
     return model.startswith("simulated:")
 
 
 def can_see(model: str, settings: ModelSettings) -> bool:
-    """Decided without a download or a call. A wrong yes is caught before the run."""
+    """Whether a model takes pictures, as far as is known without a download or a call."""
+    if is_simulated(model) or not settings.vision:
+        return False
     kind, _, name = without_precision(model).partition(":")
-    if kind == "local" and (config := Path(name, "config.json")).is_file():
-        return settings.vision and "vision_config" in json.loads(config.read_bytes())
-    return settings.vision and not is_simulated(model)
+    config = Path(name, "config.json")
+    if kind == "local" and config.is_file():
+        return "vision_config" in json.loads(config.read_bytes())
+    return True
 
 
 def server_of(model: str, settings: ModelSettings) -> str | None:
@@ -51,18 +55,20 @@ def server_of(model: str, settings: ModelSettings) -> str | None:
     return None
 
 
-def check_ready(model: str, settings: ModelSettings) -> None:
-    """Fail as the first call would for want of a key, URL or package, and make no call."""
+def check_ready(model: str, settings: ModelSettings, must_see: bool = False) -> None:
+    """Fail as the first call would for want of a key, URL, package or sight, and make no call."""
     kind, _, name = without_precision(model).partition(":")
     if kind == "local" and not settings.scheduler:
-        import_extra(f"{__name__}.checkpoint", "local", "A local: model").read_config(name)
+        checkpoint = import_extra(f"{__name__}.checkpoint", "local", "A local: model")
+        config = checkpoint.read_config(name)
+        if must_see and config.model_type != checkpoint.VISION_ARCHITECTURE:
+            raise checkpoint.cannot_see(name)
     open_model(model, settings).close()
 
 
 def open_model(model: str, settings: ModelSettings) -> Model:
+    """What answers the requests of the model with that name."""
     kind, _, name = without_precision(model).partition(":")
-    if kind == "simulated":
-        return SimulatedModel(SimulatedAgents.parse(name))
     if kind == "local":
         return LocalModel(name, settings)
     # The openai client takes half a second to import, and most runs only read logs.

@@ -1,7 +1,7 @@
 """What the collector and a model know of each other."""
 
 import base64
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,8 +11,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from PIL import Image
 
+from bsync.calls.requests import Request
 from bsync.errors import notice
-from bsync.experiment.prompts import Request
+from bsync.experiment.pictures import PLACE, Picture
 from bsync.experiment.settings import RequestSettings
 
 Problem = Literal["blocked", "refused", "truncated", "empty", "invalid"]
@@ -25,10 +26,6 @@ FLOOR = -9999
 """The log-probability that servers give to a token that cannot be drawn."""
 
 
-def turns_of(request: Request) -> tuple[tuple[str, str], ...]:
-    return request.turns or (("system", request.system), ("user", request.user))
-
-
 def under(settings: RequestSettings, request: Request) -> Request:
     """The request as a model with these settings gets it."""
     request = replace(request, max_tokens=request.max_tokens or settings.max_tokens)
@@ -36,7 +33,7 @@ def under(settings: RequestSettings, request: Request) -> Request:
         return request
     turns: list[tuple[str, str]] = []
     previous = None
-    for role, content in turns_of(request):
+    for role, content in request.turns:
         role = "system" if role == "developer" else role
         # Templates without a system role tend to refuse two user turns in a row, too.
         if {previous, role} in ({"system"}, {"system", "user"}):
@@ -46,19 +43,36 @@ def under(settings: RequestSettings, request: Request) -> Request:
     return replace(request, turns=tuple(turns))
 
 
+def parts_of(text: str) -> list[str | None]:
+    """A turn's texts, with None where a picture stands between them."""
+    parts: list[str | None] = []
+    for words in text.split(PLACE):
+        parts += [words, None] if words else [None]
+    return parts[:-1]
+
+
 def chat(request: Request) -> list[dict[str, Any]]:
     """The conversation in the shape of the chat completions API."""
-    messages: list[dict[str, Any]] = [{"role": r, "content": c} for r, c in turns_of(request)]
-    if request.image:
-        picture = {"type": "image_url", "image_url": {"url": _data_url(request.image)}}
-        messages[-1]["content"] = [picture, {"type": "text", "text": messages[-1]["content"]}]
+    pictures = iter(request.pictures)
+
+    def part(words: str | None) -> dict[str, Any]:
+        if words is None:
+            return {"type": "image_url", "image_url": {"url": data_url(next(pictures))}}
+        return {"type": "text", "text": words}
+
+    messages = []
+    for role, text in request.turns:
+        has_pictures = request.pictures and PLACE in text
+        content = list(map(part, parts_of(text))) if has_pictures else text
+        messages.append({"role": role, "content": content})
     return messages
 
 
 @lru_cache(maxsize=32)
-def _data_url(image: bytes) -> str:
-    mime = Image.open(BytesIO(image)).get_format_mimetype()
-    return f"data:{mime};base64,{base64.b64encode(image).decode()}"
+def data_url(picture: Picture) -> str:
+    """The picture as a URL that holds it."""
+    mime = Image.open(BytesIO(picture.data)).get_format_mimetype()
+    return f"data:{mime};base64,{base64.b64encode(picture.data).decode()}"
 
 
 def tempered(scores: np.ndarray, temperature: float) -> np.ndarray:
@@ -70,6 +84,8 @@ def tempered(scores: np.ndarray, temperature: float) -> np.ndarray:
 
 
 class Candidate(NamedTuple):
+    """A token that a server lists."""
+
     text: str
     logprob: float
 
@@ -109,6 +125,7 @@ class MassWatch:
     warned: bool = False
 
     def see(self, reply: Reply) -> None:
+        """Count a vote, and warn if the time has come."""
         if reply.mass is None or self.warned:
             return
         self.votes, self.faint = self.votes + 1, self.faint + (reply.mass < LITTLE_MASS)
@@ -136,14 +153,19 @@ class Model:
     """Where its calls go, if they go anywhere."""
 
     def submit(self, request: Request) -> "Future[Reply]":
+        """Start to answer the request."""
         raise NotImplementedError
 
     def provider_fields(self) -> dict[str, Any]:
         """Fields that every request carries beside the logged settings, for the log's header."""
         return {}
 
-    def resume(self, begun_with: Iterable[Collection[str]]) -> None:
-        """Sample as the logs that it will extend began. Each entry is one's `provider_fields`."""
+    def tests_for(self, request: Request) -> int:
+        """How many more requests it may send along with this one, to test its server."""
+        return 0
+
+    def resume(self, begun_with: Collection[str]) -> None:
+        """Sample as a log that it will extend began, which had those `provider_fields`."""
 
     def halt(self) -> None:
         """Start nothing more. Futures that wait for their turn or for a retry end at once."""

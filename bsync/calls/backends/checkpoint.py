@@ -21,10 +21,11 @@ from jinja2 import TemplateError
 from PIL import Image
 from torch import Tensor
 
-from bsync.calls.backends.base import turns_of
+from bsync.calls.backends.base import parts_of
 from bsync.calls.backends.numerals import Numerals
+from bsync.calls.requests import Request
 from bsync.errors import BsyncError
-from bsync.experiment.prompts import Request
+from bsync.experiment.pictures import Picture
 
 VISION_ARCHITECTURE = "idefics3"
 OPENINGS = {"forced_json": '{"', "digits": "[0.", "letter": "Answer:"}
@@ -38,7 +39,9 @@ transformers.logging.disable_progress_bar()
 
 
 class Prompt(NamedTuple):
-    image: bytes
+    """A prompt's tokens, and the pictures that some of them stand for."""
+
+    pictures: tuple[Picture, ...]
     tokens: tuple[int, ...]
 
 
@@ -84,7 +87,17 @@ def _loader(name: str, config: Any) -> Any:
     )
 
 
+def cannot_see(name: str) -> BsyncError:
+    """The error for a picture that is shown to that model."""
+    return BsyncError(
+        f"{name} cannot see images here. Use a SmolVLM model or a served one or, to leave out "
+        "the source's runs on pictures, set vision = false in its table in study.toml."
+    )
+
+
 class Checkpoint:
+    """A model's weights and tokenizer, at that precision."""
+
     def __init__(self, name: str, dtype: str = "float32") -> None:
         self.name, self.dtype = name, dtype
         with _loading(name):
@@ -149,13 +162,17 @@ class Checkpoint:
         finally:
             self.config._attn_implementation = usual
 
-    def _render(self, turns: Iterable[tuple[str, str]], parts: bool, image: bool = False) -> str:
-        chat: list[dict[str, Any]] = [
-            {"role": role, "content": [{"type": "text", "text": text}] if parts else text}
-            for role, text in turns
-        ]
-        if image:
-            chat[-1]["content"].insert(0, {"type": "image"})
+    def _render(self, turns: Iterable[tuple[str, str]], parts: bool, pictures: bool = False) -> str:
+        chat = []
+        for role, text in turns:
+            content: Any = text
+            if parts:
+                pieces = parts_of(text) if pictures else [text]
+                content = [
+                    {"type": "image"} if words is None else {"type": "text", "text": words}
+                    for words in pieces
+                ]
+            chat.append({"role": role, "content": content})
         return self.tokenizer.apply_chat_template(
             chat, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
@@ -172,38 +189,41 @@ class Checkpoint:
 
     def prompt(self, request: Request) -> str:
         """The conversation as the model reads it, up to its turn."""
-        table, turns = f'under [models."local:{self.name}"] in study.toml', turns_of(request)
-        if request.image and not self.sees:
-            raise BsyncError(f"{self.name} cannot see images here. Set vision = false {table}.")
+        table, turns = f'under [models."local:{self.name}"] in study.toml', request.turns
+        if request.pictures and not self.sees:
+            raise cannot_see(self.name)
         try:
             parts = self.takes_parts(tuple(role for role, _ in turns))
-            text = self._render(turns, parts, bool(request.image))
+            text = self._render(turns, parts, bool(request.pictures))
         except TemplateError as error:
             raise BsyncError(
                 f"The chat template of {self.name} refuses this chat: {error}. "
                 f"If it takes no system turn there, set system_role = false {table}."
             ) from None
-        if thinking := OPEN_THINKING.search(text):  # This template has no switch for it.
+        thinking = OPEN_THINKING.search(text)
+        if thinking:  # This template has no switch for it.
             text += f"\n</{thinking[1]}>\n\n"
-        if request.image:
+        if request.pictures:
             fence = "<fake_token_around_image>"
             picture = f"{fence}<global-img>{'<image>' * self.tokens_per_image}{fence}"
-            text = text.replace("<image>", picture, 1)
-        if opening := OPENINGS.get(request.reply_format):
+            text = text.replace("<image>", picture)
+        opening = OPENINGS.get(request.reply_format)
+        if opening:
             text += opening if re.search(r"(\s|\|>)\Z", text) else f" {opening}"
         return text
 
     def tokens(self, text: str) -> list[int]:
+        """The text's tokens, with none added."""
         return self.tokenizer.encode(text, add_special_tokens=False)
 
     def literal_tokens(self, request: Request) -> list[int]:
         """The prompt's tokens, of which only the chat template's own are special ones."""
-        if not self.special.search("".join(content for _, content in turns_of(request))):
+        if not self.special.search("".join(content for _, content in request.turns)):
             return self.tokens(self.prompt(request))
         mark = uuid.uuid4().hex  # Breaks up the user's look-alikes until the text is split.
         turns = tuple(
             (role, self.special.sub(lambda found: mark.join(found[0]), content))
-            for role, content in turns_of(request)
+            for role, content in request.turns
         )
         text = self.prompt(replace(request, turns=turns))
         return [
@@ -217,13 +237,14 @@ class Checkpoint:
         ]
 
     def encode(self, request: Request) -> Prompt:
+        """The request as the model reads it, or an error if it is too long."""
         tokens = self.literal_tokens(request)
         if len(tokens) >= self.context:
             raise BsyncError(
                 f"A prompt of {len(tokens):,} tokens is too long: {self.name} reads "
                 f"{self.context:,}, its reply included. Shorten the question or the chat."
             )
-        return Prompt(request.image or b"", tuple(tokens))
+        return Prompt(request.pictures, tuple(tokens))
 
     @cached_property
     def separator(self) -> list[int]:
@@ -245,6 +266,7 @@ class Checkpoint:
 
     @cached_property
     def numerals(self) -> Numerals:
+        """The tokens that can spell a number."""
         return Numerals(self.name, self.tokenizer)
 
     def _letter_token(self, letter: str) -> int:
@@ -256,19 +278,31 @@ class Checkpoint:
             )
         return token
 
-    def pixels(self, image: bytes) -> Tensor:
-        picture = Image.open(BytesIO(image)).convert("RGB")
+    def pixels(self, picture: Picture) -> Tensor:
+        """The picture as the model's vision tower takes it."""
+        image = Image.open(BytesIO(picture.data)).convert("RGB")
         return self.image_processor(
-            [[picture]], do_image_splitting=False, return_tensors="pt"
+            [[image]], do_image_splitting=False, return_tensors="pt"
         ).pixel_values
 
-    def _image_features(self, image: bytes) -> Tensor:
-        return self.model.get_image_features(self.pixels(image)).pooler_output[0]
+    def _image_features(self, picture: Picture) -> Tensor:
+        return self.model.get_image_features(self.pixels(picture)).pooler_output[0]
 
     def embed(self, prompt: Prompt) -> Tensor:
-        """A prompt that has an image, with that in its place."""
+        """The embeddings of a prompt that has pictures, with each in its place."""
         ids = torch.tensor(prompt.tokens)
         embeddings = self.model.get_input_embeddings()(ids)
-        places = (ids == self.model.config.image_token_id).nonzero()[: self.tokens_per_image, 0]
-        embeddings[places] = self.image_features(prompt.image)
+        features = torch.cat([self.image_features(picture) for picture in prompt.pictures])
+        places = (ids == self.model.config.image_token_id).nonzero()[: len(features), 0]
+        embeddings[places] = features
         return embeddings
+
+    @cached_property
+    def guide(self) -> Any:
+        """The tokenizer, in the form that holds a reply to a grammar."""
+        import llguidance.hf
+
+        try:
+            return llguidance.hf.from_tokenizer(self.tokenizer)
+        except ValueError as error:
+            raise BsyncError(f"{self.name} cannot be held to a schema: {error}") from None

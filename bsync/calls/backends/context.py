@@ -6,15 +6,15 @@ there was room for the reply, then lengthening that turn by as much raises the s
 
 from dataclasses import dataclass, field, replace
 
-from bsync.calls.backends.base import Exchange, Reply, turns_of
-from bsync.experiment.prompts import Request
+from bsync.calls.backends.base import Exchange, Reply
+from bsync.calls.requests import Request
 
 SHORTEST_PADDING = 8
 
 
 def _lengthened(request: Request, padding: str) -> Request:
     """The padding goes to the turn that is dropped first: system turns are always kept."""
-    turns = list(turns_of(request))
+    turns = list(request.turns)
     oldest = next((place for place, (role, _) in enumerate(turns) if role != "system"), 0)
     role, content = turns[oldest]
     turns[oldest] = role, content + padding
@@ -23,9 +23,9 @@ def _lengthened(request: Request, padding: str) -> Request:
 
 def _shortest(request: Request) -> Request:
     """It keeps a system turn, or the template might put a longer one of its own there."""
-    has_system = turns_of(request)[0][0] == "system"
+    has_system = request.turns[0][0] == "system"
     roles = ("system", "user") if has_system else ("user",)
-    return replace(request, turns=tuple((role, ".") for role in roles), image=None)
+    return replace(request, turns=tuple((role, ".") for role in roles), pictures=())
 
 
 @dataclass
@@ -41,7 +41,8 @@ class ContextCheck:
         return reply.tokens_in or 0
 
     async def fits(self, request: Request, reply: Reply) -> bool:
-        chat = hash((turns_of(request), request.image))
+        """Whether the server read the whole request, and had room for that reply."""
+        chat = hash((request.turns, request.pictures))
         needed = max(reply.tokens_out or 0, SHORTEST_PADDING)
         if reply.tokens_in is None or self.room.get(chat, 0) >= needed:
             return True

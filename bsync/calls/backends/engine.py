@@ -11,7 +11,7 @@ from bsync.calls.backends.checkpoint import Checkpoint
 from bsync.calls.backends.prepacked import prepack
 from bsync.calls.backends.samples import SAMPLES, Sample
 from bsync.calls.backends.tree import PrefixTree
-from bsync.experiment.prompts import Request
+from bsync.calls.requests import Request
 
 
 class Engine:

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from bsync.calls.backends.base import Model, Reply, chat, under
+from bsync.calls.requests import Request
 from bsync.errors import BsyncError
-from bsync.experiment.prompts import Request
 from bsync.experiment.settings import RequestSettings
 
-OPTIONS = ("temperature", "seed", "categories", "max_tokens")
+OPTIONS = ("temperature", "seed", "categories", "max_tokens", "schema")
 USUAL_CAP = RequestSettings().max_tokens
 PREFIX = "function:"
 MARK = "#"
@@ -29,6 +29,8 @@ MARK = "#"
 
 @dataclass(frozen=True)
 class Named:
+    """A function, with the name under which its calls are reused."""
+
     function: Callable[..., Any]
     name: str
 
@@ -49,23 +51,19 @@ def named(function: Callable[..., Any], name: str) -> Named:
 
 
 def unwrapped(agent: Callable[..., Any]) -> Callable[..., Any]:
+    """The function itself, whether or not it is named."""
     return agent.function if isinstance(agent, Named) else agent
 
 
 def label_of(agent: Callable[..., Any]) -> str:
+    """What the function is called in its own code."""
     function = unwrapped(agent)
     return re.sub(r"[<>]", "", getattr(function, "__name__", type(function).__name__))
 
 
 def without_mark(model: str) -> str:
+    """A model's name, without what tells one run of a function from another."""
     return model.partition(MARK)[0] if model.startswith(PREFIX) else model
-
-
-@dataclass(frozen=True, slots=True)
-class FunctionRequest(Request):
-    """Functions that are made alike share a log, but each may have a state of its own."""
-
-    function: Callable[..., Any] | None = None
 
 
 @cache
@@ -112,6 +110,7 @@ class FunctionModel(Model):
 
     @property
     def plain_name(self) -> str:
+        """Its name without the mark."""
         return without_mark(self.name)
 
     def number(self, place: int) -> None:
@@ -130,9 +129,13 @@ class FunctionModel(Model):
         return False
 
     def _call(self, request: Request) -> Reply:
-        function = getattr(request, "function", None) or self.function
+        function = request.function or self.function
         sent = under(self.settings, request)
         options = {name: getattr(sent, name) for name in self.options}
+        if "schema" in options:
+            options["schema"] = json.loads(options["schema"] or "null")
+            if options["schema"] is None:
+                del options["schema"]
         if request.max_tokens is None and self.settings.max_tokens == USUAL_CAP:
             options.pop("max_tokens", None)  # Nobody set a cap, so its own default holds.
         answer = function(chat(sent), **options)

@@ -5,10 +5,10 @@ import time
 from concurrent.futures import Future
 from itertools import islice
 
-from bsync.calls.backends.base import MassWatch, Model, Reply, turns_of, under
+from bsync.calls.backends.base import MassWatch, Model, Reply, under
+from bsync.calls.requests import Request
 from bsync.errors import import_extra
-from bsync.experiment.prompts import Request
-from bsync.study.root import ModelSettings
+from bsync.experiment.settings import ModelSettings
 
 SAMPLES_PER_PROMPT = 6
 PROMPTS_PER_BATCH = 40
@@ -33,15 +33,17 @@ def answer_batch(name: str, dtype: str, groups: list[list[Request]], keep: set[s
 
 def _parts(request: Request) -> tuple[str, str]:
     """The question that a call opens, if it is no follow-up, and the text that is new in it."""
-    if request.message:
-        return "", request.message
-    turns = turns_of(request)
-    if any(role == "assistant" for role, _ in turns):
-        return "", turns[-1][1]
-    return request.task or turns[-1][1], "".join(content for _, content in turns)
+    last = request.turns[-1][1]
+    if any(role == "assistant" for role, _ in request.turns):
+        return "", last
+    if request.shown.own is not None:
+        return "", last.rpartition("\n\n")[2]  # A message is the last paragraph.
+    return last, "".join(content for _, content in request.turns)
 
 
 class LocalModel(Model):
+    """The model `name`, from the Hugging Face hub or a folder."""
+
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self.name, self.settings = name, settings
         self.watch = MassWatch(f"local:{name}")
@@ -64,10 +66,10 @@ class LocalModel(Model):
     def submit(self, request: Request) -> "Future[Reply]":
         future: Future[Reply] = Future()
         sent = under(self.settings, request)
-        prompt = turns_of(sent), sent.image, sent.reply_format
+        prompt = sent.turns, sent.pictures, sent.reply_format
         with self.changed:
             self.waiting.setdefault(prompt, []).append((sent, future))
-            if request.reply_format in ("letter", "text") and not self.cluster:
+            if request.reply_format in ("letter", "text", "schema") and not self.cluster:
                 self.flying[future] = request
                 self._pace()
             self.changed.notify()
@@ -80,7 +82,7 @@ class LocalModel(Model):
         and so learn which follow-ups are ready, before it can send a later question.
         """
         choices = [r for r in self.flying.values() if r.reply_format == "letter"]
-        prompts = {turns_of(request): _parts(request) for request in choices}.values()
+        prompts = {request.turns: _parts(request) for request in choices}.values()
         hungry = (
             sum(len(new) for _, new in prompts) < NEW_CHARACTERS_PER_BATCH
             and len(prompts) < PROMPTS_PER_BATCH
@@ -92,7 +94,10 @@ class LocalModel(Model):
 
     def _forget(self, futures: list["Future[Reply]"]) -> None:
         with self.changed:
-            if [self.flying.pop(future) for future in futures if future in self.flying]:
+            paced = [future for future in futures if future in self.flying]
+            for future in paced:
+                del self.flying[future]
+            if paced:
                 self._pace()
 
     def halt(self) -> None:

@@ -18,10 +18,9 @@ from bsync.calls.backends.base import (
     Candidate,
     Problem,
     Reply,
-    turns_of,
 )
 from bsync.calls.backends.endpoint import Endpoint
-from bsync.experiment.prompts import Request
+from bsync.calls.requests import Request
 
 RESUME = "Run the same command again to resume."
 CHECK_URL = "Check that the server is running, and check base_url, which usually ends in /v1."
@@ -167,7 +166,7 @@ def _turns_out_of_order(request: Request) -> str | None:
     """For a template that wants the user and the assistant to take turns."""
     spoken = [
         (f"{number} ({content[:40]!r})", role)
-        for number, (role, content) in enumerate(turns_of(request), 1)
+        for number, (role, content) in enumerate(request.turns, 1)
         if role in ("user", "assistant")
     ]
     for (first, role), (second, next_role) in pairwise(spoken):

@@ -43,7 +43,7 @@ def _generate(checkpoint: Checkpoint, rows: list[list[Sample]]) -> None:
         nn.utils.rnn.pad_sequence(parts, batch_first=True, padding_side="left")
         for parts in (tokens, list(map(torch.ones_like, tokens)))
     )
-    pixels = [checkpoint.pixels(prompt.image) for prompt in prompts if prompt.image]
+    pixels = [checkpoint.pixels(picture) for prompt in prompts for picture in prompt.pictures]
     unread: list[list[int]] = [[] for _ in rows]
     done = torch.zeros(len(rows), dtype=torch.bool)
 

@@ -19,6 +19,7 @@ class Provider:
     header_variables: dict[str, str] = field(default_factory=dict)
     token_cap_field: str = "max_tokens"
     takes_seed: bool = True
+    takes_a_schema: bool = True
     quota_is_throttle: bool = False
     fields: dict[str, Any] = field(default_factory=dict)
     neutral: dict[str, Any] = field(default_factory=dict)
@@ -59,6 +60,7 @@ PROVIDERS = {
         unknown_model="Check the deployment's name; its model may have been retired.",
     ),
     "deepseek": Provider(
+        takes_a_schema=False,
         url="https://api.deepseek.com",
         key_variable="DEEPSEEK_API_KEY",
         takes_seed=False,
@@ -66,6 +68,7 @@ PROVIDERS = {
         thinking_off='thinking = { type = "disabled" }',
     ),
     "dashscope": Provider(
+        takes_a_schema=False,
         url="https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
         key_variable="DASHSCOPE_API_KEY",
         quota_is_throttle=True,

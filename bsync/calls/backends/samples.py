@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.special import softmax
 from torch import Tensor
 
 from bsync.calls.backends.base import CUT_OFF, Reply, tempered
 from bsync.calls.backends.checkpoint import OPENINGS, Checkpoint, Prompt
 from bsync.calls.backends.numerals import LONGEST_NUMBER
-from bsync.experiment.prompts import Request
+from bsync.calls.requests import Request
 
 MAX_SENTENCE_TOKENS = 64
 SENTENCE_END = re.compile(r"[^\W\d]\S*[.!?]|\S\s*\n")
@@ -58,6 +59,8 @@ class Sample:
 
 
 class Letter(Sample):
+    """A vote, drawn from the letters' probabilities in one step."""
+
     def take(self, logits: Tensor) -> list[int]:
         request = self.request
         letters = list(map(self.checkpoint.letter_token, request.categories))
@@ -65,7 +68,7 @@ class Letter(Sample):
         probabilities = tempered(scores, request.temperature)
         (vote,) = self.generator.choices(request.categories, probabilities.tolist())
         return self._end(
-            vote if request.task else f"Answer: {vote}",  # A chat may go on from this turn.
+            f"Answer: {vote}",  # A chat may go on from this turn.
             tokens_out=1,
             probabilities=tuple(probabilities.round(6).tolist()),
             mass=min(float(np.exp(scores).sum()), 1.0),
@@ -109,6 +112,8 @@ class ForcedJson(Sample):
 
 
 class Digits(Sample):
+    """A list of numbers with two decimals, of which the model writes only those."""
+
     def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
         super().__init__(checkpoint, request, prompt)
         self.longest = len(request.categories) * (2 + len(checkpoint.separator))
@@ -125,6 +130,8 @@ class Digits(Sample):
 
 
 class Text(Sample):
+    """Free text, up to the request's cap."""
+
     def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
         super().__init__(checkpoint, request, prompt)
         room = checkpoint.context - len(prompt.tokens)
@@ -147,7 +154,32 @@ class Text(Sample):
         return self.chosen[-1:]
 
 
+class BySchema(Text):
+    """JSON, drawn from the tokens that can still lead to a fit with the request's schema."""
+
+    def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
+        from llguidance import LLMatcher
+
+        super().__init__(checkpoint, request, prompt)
+        # With free white space, a small model may write nothing else until its cap.
+        spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+        grammar = LLMatcher.grammar_from_json_schema(request.schema, defaults=spacing)
+        self.matcher = LLMatcher(checkpoint.guide, grammar, log_level=0)
+
+    def take(self, logits: Tensor) -> list[int]:
+        allowed = np.frombuffer(self.matcher.compute_logit_bias(), np.uint8).nonzero()[0]
+        masked = torch.full_like(logits, -torch.inf)
+        masked[allowed] = logits[allowed]
+        following = super().take(masked)
+        self.matcher.consume_token(self.chosen[-1])
+        if self.matcher.is_stopped():
+            return self._end(self._text(), len(self.chosen))
+        return following
+
+
 class Sentence(Text):
+    """Text that ends with its first sentence."""
+
     def __init__(self, checkpoint: Checkpoint, request: Request, prompt: Prompt) -> None:
         super().__init__(checkpoint, replace(request, max_tokens=MAX_SENTENCE_TOKENS), prompt)
 
@@ -164,4 +196,5 @@ SAMPLES = {
     "digits": Digits,
     "sentence": Sentence,
     "text": Text,
+    "schema": BySchema,
 }

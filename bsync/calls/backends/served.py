@@ -1,8 +1,9 @@
 """A model behind a chat completions API, called through the `openai` client."""
 
 import asyncio
+import json
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import timedelta
@@ -22,9 +23,9 @@ from bsync.calls.backends.providers import NEUTRAL_BY_OWNER, RAISE_OLLAMAS_CONTE
 from bsync.calls.backends.sampling import NeutralSampling
 from bsync.calls.backends.temperature import TemperatureCheck
 from bsync.calls.backends.votes import LetterChances, kept_if_voted
+from bsync.calls.requests import Request
 from bsync.errors import BsyncError, notice
-from bsync.experiment.prompts import Request
-from bsync.study.root import ModelSettings
+from bsync.experiment.settings import ModelSettings
 
 TRIES = 12
 TRIES_ON_AN_UNPROVEN_URL = 4
@@ -32,6 +33,7 @@ LONGEST_WAIT = 300
 WAIT_WORTH_A_NOTICE = 4
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 10
+MOST_TESTS_OF_A_CONTEXT = 3
 
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -71,8 +73,9 @@ class ServedModel(Model):
         model = f"{kind}:{name}"
         self._sampling = NeutralSampling(model, self._provider.neutral, settings.extra)
         self._chances = LetterChances(MassWatch(model))
-        self._context = ContextCheck(self._exchange)
-        self._temperature = TemperatureCheck(self._exchange)
+        self._context = ContextCheck(self._test)
+        self._temperature = TemperatureCheck(self._test)
+        self._tests: dict[object, list[Reply]] = {}
         self._pacer = Pacer(self.capacity)
         self._client = self._connect()
         self._root = self._endpoint.url.removesuffix("/v1")
@@ -129,8 +132,8 @@ class ServedModel(Model):
             fields[name] = fields[name] | value if both else value
         return fields
 
-    def resume(self, begun_with: Iterable[Collection[str]]) -> None:
-        self._sampling.begun_with = list(begun_with)
+    def resume(self, begun_with: Collection[str]) -> None:
+        self._sampling.begun_with.append(begun_with)
 
     def _body(self, request: Request) -> dict[str, Any]:
         settings, fields = self.settings, self.provider_fields()
@@ -144,16 +147,53 @@ class ServedModel(Model):
             body["temperature"] = request.temperature
         if settings.json_mode != "off" and request.reply_format == "json":
             body["response_format"] = _response_format(settings.json_mode, request.categories)
+        if request.reply_format == "schema":
+            body["response_format"] = self._format_for(json.loads(request.schema or "{}"))
         if settings.logprobs and request.reply_format == "letter":
             return body | {"logprobs": True, "top_logprobs": self._provider.top_logprobs} | fields
         # Servers refuse the length of a list that is not asked for.
         unasked = {"top_logprobs"} if settings.logprobs else set()
         return body | {name: value for name, value in fields.items() if name not in unasked}
 
+    def _format_for(self, schema: dict[str, Any]) -> dict[str, Any]:
+        """Not strict, which would refuse most schemas. The reply is checked against it here."""
+        is_unasked = self.settings.json_mode == "off" and not self._provider.takes_a_schema
+        if self.settings.json_mode == "json_object" or is_unasked:
+            return {"type": "json_object"}
+        return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+
+    def tests_for(self, request: Request) -> int:
+        tests = 0
+        if self.settings.logprobs and request.reply_format == "letter":
+            tests += request.temperature not in (0, 1)
+        if self.kind == "ollama" and not self._uses_ollamas_api:
+            tests += MOST_TESTS_OF_A_CONTEXT
+        return tests
+
     def submit(self, request: Request) -> "Future[Reply]":
         return asyncio.run_coroutine_threadsafe(self._call(request), self._loop)
 
     async def _call(self, request: Request) -> Reply:
+        """A reply's tokens include those of the tests that it set off, since all are billed."""
+        tests = self._tests[asyncio.current_task()] = []
+        try:
+            reply = await self._checked_reply(request)
+        finally:
+            del self._tests[asyncio.current_task()]
+        if not tests or reply.tokens_in is None or reply.tokens_out is None:
+            return reply
+        return replace(
+            reply,
+            tokens_in=reply.tokens_in + sum(test.tokens_in or 0 for test in tests),
+            tokens_out=reply.tokens_out + sum(test.tokens_out or 0 for test in tests),
+        )
+
+    async def _test(self, request: Request) -> Reply:
+        reply = await self._exchange(request)
+        self._tests[asyncio.current_task()].append(reply)
+        return reply
+
+    async def _checked_reply(self, request: Request) -> Reply:
         request = replace(request, max_tokens=request.max_tokens or self.settings.max_tokens)
         reply = await self._exchange(request)
         if not await self._fitted_the_context(request, reply):

@@ -1,7 +1,6 @@
 """Agents whose true weights are known: they draw a distribution, or a vote."""
 
 import json
-from concurrent.futures import Future
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Self
@@ -9,11 +8,11 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from bsync.calls.backends.base import Model, Reply
+from bsync.calls.backends.base import Reply
+from bsync.calls.requests import Request
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.draws import uniform
 from bsync.experiment.kinds import CHOICE
-from bsync.experiment.prompts import Request
 from bsync.experiment.tasks import Question
 
 SENTENCE = "That is how it seems to me."
@@ -45,6 +44,7 @@ class SimulatedAgents:
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """The agents that a text such as "self=0.3,peer=0.2" describes."""
         names = [setting.name for setting in fields(cls)]
         values: dict[str, float] = {}
         for setting in filter(str.strip, text.split(",")):
@@ -78,18 +78,14 @@ class SimulatedAgents:
         return np.maximum(mean, 0)
 
 
-class SimulatedModel(Model):
-    capacity = 256
+class SimulatedModel:
+    """Answers on the spot. Its replies cost nothing, so they meet no queue and no log."""
 
     def __init__(self, agents: SimulatedAgents) -> None:
         self.agents = agents
 
-    def submit(self, request: Request) -> "Future[Reply]":
-        future: Future[Reply] = Future()
-        future.set_result(self.reply(request))
-        return future
-
     def reply(self, request: Request) -> Reply:
+        """One fixed sentence, or the probabilities of the request's categories as JSON."""
         if request.reply_format == "text":
             return Reply(SENTENCE, served="simulated")
         agents, shown, names = self.agents, request.shown, request.categories

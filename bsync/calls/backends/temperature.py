@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from bsync.calls.backends.base import FLOOR, Exchange, Reply
-from bsync.experiment.prompts import Request
+from bsync.calls.requests import Request
 
 PROBE_TOKENS = 16
 LEAST_SPREAD = 0.05

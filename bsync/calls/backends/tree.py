@@ -100,7 +100,7 @@ class PrefixTree:
         return min(stretch, *(getattr(layer, "sliding_window", stretch) for layer in layers))
 
     def _clear(self) -> None:
-        # (parent's slot, image, token) to slot. A token always comes before its parent here.
+        # (parent's slot, pictures, token) to slot. A token always comes before its parent here.
         self.slots: OrderedDict[Hashable, int] = OrderedDict()
         self.free = list(range(self.size))[::-1]
         # By slot, and then by the format of the replies that take them.
@@ -118,10 +118,10 @@ class PrefixTree:
     def _batches(self, samples: list[Sample]) -> Iterator[list[Sample]]:
         """As many at a time as have room for their prompts and their longest replies."""
         batch: list[Sample] = []
-        room, last = self.size, Prompt(b"", ())
+        room, last = self.size, Prompt((), ())
         for sample in sorted(samples, key=lambda sample: sample.prompt):
-            image, tokens = sample.prompt
-            shared = len(commonprefix([last.tokens, tokens])) if image == last.image else 0
+            pictures, tokens = sample.prompt
+            shared = len(commonprefix([last.tokens, tokens])) if pictures == last.pictures else 0
             room -= len(tokens) - shared + sample.longest
             if room < 0:
                 yield batch
@@ -139,7 +139,7 @@ class PrefixTree:
         while growing:
             growing = self._step(growing, guesses)
         for branch in guesses + branches:
-            self._touch(Prompt(branch.sample.prompt.image, tuple(branch.tokens)))
+            self._touch(Prompt(branch.sample.prompt.pictures, tuple(branch.tokens)))
 
     def _step(self, branches: list[Branch], guesses: list[Branch]) -> list[Branch]:
         """One pass of the model for all of them. Returns those that then have more to read."""
@@ -182,10 +182,10 @@ class PrefixTree:
 
     def _extend(self, branch: Branch) -> int:
         """Give each unread token a slot, and count those that had none."""
-        image, new = branch.sample.prompt.image, 0
+        pictures, new = branch.sample.prompt.pictures, 0
         parent = branch.path[-1] if branch.path else ROOT
         for token in branch.unread:
-            edge = (parent, image, token)
+            edge = (parent, pictures, token)
             if edge in self.slots:
                 self.slots.move_to_end(edge)
             else:
@@ -199,10 +199,10 @@ class PrefixTree:
 
     def _piece(self, branch: Branch, new: int, ahead: Branch) -> Piece:
         """Its new tokens, and its guess. With no new token, the last is read again for logits."""
-        image, start = branch.sample.prompt.image, len(branch.path) - max(new, 1)
+        pictures, start = branch.sample.prompt.pictures, len(branch.path) - max(new, 1)
         embeddings = None
-        if image and start < len(branch.sample.prompt.tokens):
-            embeddings = self.checkpoint.embed(Prompt(image, tuple(ahead.tokens)))[start:]
+        if pictures and start < len(branch.sample.prompt.tokens):
+            embeddings = self.checkpoint.embed(Prompt(pictures, tuple(ahead.tokens)))[start:]
         wanted = 1 + len(ahead.path) - len(branch.path)
         return Piece(ahead.path, ahead.tokens[start:], embeddings, wanted)
 
@@ -223,7 +223,7 @@ class PrefixTree:
         """Mark its tokens as just used, as far as the tree has them, each before its parent."""
         edges, parent = [], ROOT
         for token in prompt.tokens:
-            edge = (parent, prompt.image, token)
+            edge = (parent, prompt.pictures, token)
             if edge not in self.slots:
                 break
             edges.append(edge)

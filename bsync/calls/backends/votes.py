@@ -10,8 +10,8 @@ import numpy as np
 
 from bsync.calls.backends.base import FLOOR, NO_CHANCES, Candidate, MassWatch, Reply, tempered
 from bsync.calls.readers import read_answer
+from bsync.calls.requests import Request
 from bsync.errors import BsyncError, InvalidReply
-from bsync.experiment.prompts import Request
 from bsync.reading.letters import read_letter
 from bsync.reading.replies import after_thinking
 

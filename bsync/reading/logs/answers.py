@@ -7,12 +7,12 @@ import pandas as pd
 
 from bsync.analysis.panel import GROUP
 from bsync.errors import BsyncError
+from bsync.experiment.kinds import sums_to
 from bsync.reading.logs import cells, columns, prose
 from bsync.reading.logs.cells import Numbers, as_words, counted, folded, label, listing
 from bsync.reading.logs.columns import Titles
 from bsync.reading.logs.options import Options
 from bsync.reading.logs.table import at, check_size, family
-from bsync.reading.replies import sums_to
 from bsync.reading.stated import stated_answer
 
 SCALES = {"fraction": 1, "percent": 100}

@@ -5,11 +5,11 @@ import pandas as pd
 
 from bsync.analysis.panel import GROUP, KEYS
 from bsync.errors import BsyncError
+from bsync.experiment.kinds import sums_to
 from bsync.reading.logs.cells import cleaned, counted, listing, names, numbers
 from bsync.reading.logs.columns import HOW_TO_NAME
 from bsync.reading.logs.options import MAX_AGENTS, MAX_ROUNDS
 from bsync.reading.logs.table import at
-from bsync.reading.replies import sums_to
 
 MOST_INVALID = 0.1
 LEAST_SHARED = 0.8

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bsync.errors import BsyncError
+from bsync.experiment.kinds import SUM_TOLERANCE, sums_to
 from bsync.experiment.tasks import FRAME_COLUMNS
 from bsync.reading.logs import cells
 from bsync.reading.logs.cells import as_words, listing
 from bsync.reading.logs.options import MAX_CATEGORIES, Options
 from bsync.reading.logs.table import family, find, lookup
-from bsync.reading.replies import TOLERANCE, sums_to
 
 SAMPLE = 500
 ROW_NUMBERS = ("index", "level 0", "id", "row")
@@ -105,7 +105,7 @@ def _closest(totals: np.ndarray, start: int, end: int) -> tuple[int, int]:
 
     def error(run: tuple[int, int]) -> float:
         sums = totals[:, run[1]] - totals[:, run[0]]
-        return np.minimum(abs(sums - 1), abs(sums / 100 - 1)).clip(0, TOLERANCE).mean().round(9)
+        return np.minimum(abs(sums - 1), abs(sums / 100 - 1)).clip(0, SUM_TOLERANCE).mean().round(9)
 
     best = min((start, end), (start + 1, end), (start, end - 1), key=error)
     return (start, end) if best == (start, end) or end - start == 2 else _closest(totals, *best)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from bsync.errors import BsyncError
-from bsync.tools.cli.compendium import build, new
+from bsync.tools.cli.compendium import build, migrate, new
 from bsync.tools.cli.results import analyse, measure
 
 
@@ -24,7 +24,7 @@ class Commands(click.Group):
             sys.exit(130)
 
 
-@click.group(cls=Commands, commands=[analyse, build, measure, new])
+@click.group(cls=Commands, commands=[analyse, build, measure, migrate, new])
 @click.version_option(package_name="bsync")
 def main() -> None:
     """When LLM agents talk to each other, do they stop thinking differently?"""

@@ -1,3 +1,5 @@
+"""The commands that work on a study: `build`, `migrate` and `new`."""
+
 import json
 import shutil
 from pathlib import Path
@@ -24,7 +26,7 @@ from bsync.errors import BsyncError
     help="Where study.toml and a notebook disagree, write study.toml's value into the notebook.",
 )
 @click.option("--max-calls", type=int, help="The same as -p max_new_calls.")
-@click.option("--max-cost", type=float, help="Stop before spending more. Needs your prices.")
+@click.option("--max-cost", type=float, help="Allow paid calls up to this cost. Needs your prices.")
 @click.option("--dry-run", is_flag=True, help="Count calls and cost, and check what they need.")
 def build(
     notebooks: tuple[str, ...],
@@ -40,8 +42,25 @@ def build(
     overrides: dict[str, object] = dict(parameters)
     if max_calls is not None:
         overrides["max_new_calls"] = max_calls
+    if max_cost is not None:
+        overrides["max_cost"] = max_cost
     job = Build(notebooks, overrides, prefer_study)
-    click.echo(job.forecast(max_cost) if dry_run else f"Built {job.run(max_cost)}.")
+    click.echo(job.forecast() if dry_run else f"Built {job.run()}.")
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path), required=False, metavar="[DIR]")
+def migrate(folder: Path | None) -> None:
+    """Rewrite the logs in DIR, by default data/runs, in today's format.
+
+    Logs of earlier releases open without this, though more slowly.
+    """
+    from bsync.study import migrating
+    from bsync.study.collecting import RUNS
+    from bsync.study.root import writable_root
+
+    count = migrating.migrate(folder or writable_root() / RUNS)
+    click.echo(f"Files rewritten: {count:,}.")
 
 
 @click.command()

@@ -47,6 +47,7 @@ def show(result: Any, as_json: bool) -> None:
 @click.option("--max-cost", type=float, help="Stop before spending more. Needs your prices.")
 @click.option("--price-in", type=float, help="Your price for a million prompt tokens.")
 @click.option("--price-out", type=float, help="Your price for a million reply tokens.")
+@click.option("--allow-unusable", default=0.5, help="Stop past this share of unusable replies.")
 @divergence_option
 @click.option("--dry-run", is_flag=True, help="Count calls, tokens and cost, and call nothing.")
 @click.option("--out", metavar="DIR", help="For log and report.  [default: bsync-results/MODEL]")

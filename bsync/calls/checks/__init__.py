@@ -1,0 +1,1 @@
+"""The checks that every call meets, whichever experiment makes it."""

@@ -1,0 +1,192 @@
+"""The planner. It plays each conversation once, as far as the logs have its replies."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bsync.calls.backends import checked_model_name, is_simulated, server_of
+from bsync.calls.backends.function import without_mark
+from bsync.calls.backends.simulated import SimulatedAgents, SimulatedModel
+from bsync.calls.checks.abilities import check_ask
+from bsync.calls.checks.watch import Checks
+from bsync.calls.functions import AskedFunctions
+from bsync.calls.jobs import Job
+from bsync.calls.lines import CHECK, Outcome
+from bsync.calls.logs import Logs
+from bsync.calls.requests import reply_format_of, request_digest
+from bsync.errors import BsyncError
+from bsync.experiment.answers import Call, is_settled
+from bsync.experiment.asks import Ask
+from bsync.experiment.conversations import Conversations, Dialogue
+from bsync.experiment.settings import ModelSettings, Study
+from bsync.reading.pictures import read_picture
+
+MOST_STEPS_WITHOUT_A_CALL = 2000
+"""No cap on calls would stop an endless function that asks only simulated agents."""
+
+
+class Known(NamedTuple):
+    """A model, with its table and those of its request settings that differ from the defaults."""
+
+    name: str
+    table: ModelSettings
+    settings: dict[str, Any]
+    simulated: SimulatedModel | None
+
+
+@dataclass(eq=False, slots=True)
+class Play:
+    """A conversation, with the requests of the step that it has reached."""
+
+    dialogue: Dialogue
+    is_real: bool = True
+    jobs: list[Job] = field(default_factory=list)
+    kept: list[Any] | None = None
+    """What is kept of the requests of its earlier steps."""
+    last_call: int = 0
+    """The latest step that asked more than simulated agents."""
+
+
+class Player:
+    """Plays a plan's conversations on `logs`. If it `keeps_jobs`, no play lets go of one."""
+
+    def __init__(
+        self, logs: Logs, study: Study, functions: AskedFunctions, keeps_jobs: bool = False
+    ) -> None:
+        self.logs, self.study, self.functions = logs, study, functions
+        self.checks, self.keeps_jobs = Checks(study), keeps_jobs
+        self.borrowed: Counter[Path] = Counter()
+        """How many calls were taken from each folder."""
+        self._plays: dict[Conversations, list[Play]] = {}
+        self.known = cache(self._known)
+
+    def plays(self, entry: Conversations) -> list[Play]:
+        """The one real conversation of each item."""
+        if entry not in self._plays:
+            self._plays[entry] = [Play(Dialogue(entry, i)) for i in range(len(entry.items))]
+        return self._plays[entry]
+
+    def unfinished(self, entries: Iterable[Conversations]) -> dict[Play, list[Job]]:
+        """The conversations that the logs do not take to their end, with what each lacks now."""
+        waiting = {}
+        for entry in entries:
+            for play in self.plays(entry):
+                lacking = self.go_on(play)
+                if lacking:
+                    waiting[play] = lacking
+        return waiting
+
+    def go_on(self, play: Play) -> list[Job]:
+        """Play until a step lacks replies, and return those requests. At the end there are none."""
+        while play.dialogue.rows is None:
+            lacking = [job for job in play.jobs if not is_settled(self.attempts(job))]
+            for job in lacking:
+                model = self.known(job.model)
+                check_ask(job.ask, model.name, model.table, model.settings)
+            if lacking:
+                return lacking
+            self._keep(play)
+            with play.dialogue.blamed():
+                self._step(play)
+        return []
+
+    def _step(self, play: Play) -> None:
+        dialogue = play.dialogue
+        asks = dialogue.advance([job.answer() for job in play.jobs])
+        play.jobs = [self._job(play, ask) for ask in asks]
+        if any(job.log for job in play.jobs):
+            play.last_call = dialogue.steps
+        if dialogue.steps > play.last_call + MOST_STEPS_WITHOUT_A_CALL + 1:
+            raise BsyncError(f"It has not ended after {dialogue.steps - 1:,} steps.")
+
+    def _keep(self, play: Play) -> None:
+        keep = play.dialogue.entry.keep
+        if not play.is_real or not (keep or self.keeps_jobs):
+            return
+        if play.kept is None:
+            play.kept = []
+        for job in play.jobs:
+            play.kept.append(keep(job.ask, job.attempts) if keep and not self.keeps_jobs else job)
+
+    def _known(self, model: str) -> Known:
+        name = model if model in self.logs.models else checked_model_name(model)
+        table, simulated = self.study.settings_for(name), None
+        if is_simulated(name):
+            simulated = SimulatedModel(SimulatedAgents.parse(name.partition(":")[2]))
+        return Known(name, table, table.request.model_dump(exclude_defaults=True), simulated)
+
+    def _job(self, play: Play, ask: Ask) -> Job:
+        given = ask.model if isinstance(ask.model, str) else self.functions.name(ask.model)
+        name, table, settings, simulated = self.known(given)
+        reply_format = reply_format_of(ask, name, table)
+        pictures = tuple(map(read_picture, ask.pictures))
+        key, log = "", None
+        if simulated:
+            check_ask(ask, name, table, settings={})
+        else:
+            log = self.logs.of(name, ask.design)
+        if log or not callable(ask.seed):  # A simulated reply needs a key only for its seed.
+            request = request_digest(ask, without_mark(name), settings, reply_format, pictures)
+            key = play.dialogue.key(request, ask.draw)
+        return Job(play.dialogue, ask, name, reply_format, pictures, log, key, is_real=play.is_real)
+
+    def attempts(self, job: Job) -> list[Call]:
+        """The job's attempts, brought up to date with its log."""
+        while not is_settled(job.attempts):
+            call = self._next_call(job)
+            if call is None:
+                break
+            job.hear(call)
+            if job.is_real and not job.key.startswith(CHECK):
+                self.checks.see(job, call)
+        return job.attempts
+
+    def _next_call(self, job: Job) -> Call | None:
+        if job.log is None:
+            agents = self.known(job.model).simulated
+            assert agents
+            return job.simulate(agents)
+        logged = job.log.attempts.get(job.key) or self._borrow(job)
+        return logged[len(job.attempts)] if len(job.attempts) < len(logged) else None
+
+    def _borrow(self, job: Job) -> tuple[Call, ...]:
+        """Another log's calls with the same request and model. They are copied, if they may be."""
+        assert job.log
+        for lender in self.logs.lenders(job.log):
+            calls = lender.attempts.get(job.key, ())
+            if not calls or not self._are_our_models(calls, job.model, lender.path):
+                continue
+            if job.is_real and lender.path and not job.attempts:
+                self.borrowed[lender.path.parent] += len(calls)
+            if not (job.is_real and self.logs.may_write):
+                return calls
+            job.log.lock()
+            if job.key not in job.log.attempts:  # Locking may have brought it.
+                for outcome in lender.outcomes(job.key):
+                    job.log.append(job.key, job.asked, outcome)
+            return job.log.attempts[job.key]
+        return ()
+
+    def _are_our_models(self, calls: Iterable[Call], model: str, path: Path | None) -> bool:
+        server = server_of(model, self.known(model).table)
+        for call in calls:
+            if server and call.server != server:
+                return False
+            if not self.checks.served_names.fits(model, call.served, call.reply, path):
+                return False
+        return True
+
+    def record(self, job: Job, outcome: Outcome) -> None:
+        """Log a new call. Another model's reply goes where nothing reads it, and stops the run."""
+        assert job.log
+        outcome |= {"model": job.model, "settings": self.known(job.model).settings}
+        names = self.checks.served_names
+        names.learn(job.model, job.log.calls_of(job.model), job.log.path)
+        if names.fits(job.model, outcome["served"], outcome["reply"], job.log.path):
+            job.log.append(job.key, job.asked, outcome)
+        else:
+            job.log.append(job.log.spare_key(), job.asked, outcome)
+            raise names.stop(job.model, outcome["served"])

@@ -1,0 +1,166 @@
+"""One group in one arm of an experiment: its draws, and the words of its requests."""
+
+import json
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bsync.experiment.answers import Answer
+from bsync.experiment.arms import SHARED
+from bsync.experiment.asks import NOTHING_SHOWN, Ask, Shown
+from bsync.experiment.design import Experiment, Slot
+from bsync.experiment.draws import one_of, uniform
+from bsync.experiment.kinds import DISTRIBUTION, Options, ReplyFormat, Vector, with_keys
+from bsync.experiment.messages import ASIDES, TEMPLATES
+from bsync.experiment.pictures import PLACE
+
+
+def how_to_answer(reply_format: ReplyFormat, categories: tuple[str, ...]) -> str:
+    """The source's instruction for a reply in that format."""
+    template = TEMPLATES["json" if reply_format == "forced_json" else reply_format]
+    keys = json.dumps(list(categories), ensure_ascii=False)[1:-1]
+    return template.format(categories=", ".join(categories), keys=keys, count=len(categories))
+
+
+def aside_for(categories: int, *identity: object) -> str:
+    """An irrelevant sentence, about as long as the peers' line with that many categories."""
+    length = len(TEMPLATES["neighbor"].format(peers=DISTRIBUTION.write((0,) * categories, {})))
+    gap = min(abs(len(aside) - length) for aside in ASIDES)
+    nearest = [aside for aside in ASIDES if abs(len(aside) - length) == gap]
+    return one_of(nearest, "aside", *identity)
+
+
+class Trial:
+    """What a protocol is given: repetition `rep` of an experiment, in the arm named `arm`.
+
+    Attributes:
+        seats: The agents that a model answers for.
+        hears: For each seat, the seats that it hears.
+        scripted: The fixed answer of each stubborn seat.
+        messages: The rounds that show a message.
+        has_vectors: Whether the answers are distributions, and not votes or sentences.
+    """
+
+    def __init__(self, experiment: Experiment, arm: str, rep: int, rounds: int) -> None:
+        self.experiment, self.arm, self.rep, self.rounds = experiment, arm, rep, rounds
+        self.seats, self.hears = experiment.group.seats, experiment.group.hears
+        self.messages = {} if arm == SHARED else experiment.messages
+        self.has_vectors = experiment.kind is DISTRIBUTION
+        stubborn = range(len(self.seats), experiment.agents)
+        self.scripted = {seat: experiment.stubborn_vote(rep) for seat in stubborn}
+        self._options = experiment.options(rep)
+        self._openings: dict[str, str] = {}
+        self._latest: tuple[Shown, str] = NOTHING_SHOWN, ""
+
+    @property
+    def stretches(self) -> list[tuple[int, range]]:
+        """The rounds that can be asked at once, each after the round that their message is from.
+
+        The first stretch has no message, and so comes after round 0.
+        """
+        built = sorted({after for shown, after in self.messages.items() if shown <= self.rounds})
+        starts, ends = [0, *built], [*built, self.rounds]
+        return [(after, range(after + 1, end + 1)) for after, end in zip(starts, ends, strict=True)]
+
+    def weight(self, after: int, seat: int) -> float:
+        """The self weight in the seat's message after that round, the same in every arm."""
+        return self.experiment.self_weight(self.rep, after, seat)
+
+    def pool(self, answers: list[Any], after: int, seat: int) -> Any:
+        """The peers' answers as one line: the mean of vectors, or votes in a drawn order."""
+        return self.experiment.kind.pool(answers, self.experiment.seed, self.rep, after, seat)
+
+    def aside(self, after: int, seat: int) -> str:
+        """The irrelevant sentence in the seat's message after that round."""
+        return aside_for(len(self._options), self.experiment.seed, self.rep, after, seat)
+
+    def random_vector(self, role: str, call: int, seat: int) -> Vector:
+        """A Dirichlet(1) draw for one line of a probe. Every model is shown the same ones."""
+        slot = Slot(self.arm, self.rep, call, seat)
+        draws = []
+        for category in range(len(self._options)):
+            draws.append(-math.log(uniform(role, self.experiment.seed, slot, category)))
+        return DISTRIBUTION.rounded(np.divide(draws, sum(draws)))
+
+    def message(
+        self, own: Any, peers: Any = None, w: float | None = None, aside: str | None = None
+    ) -> Shown:
+        """A message with these lines. Vectors are rounded to two decimals that sum to 1."""
+        kind = self.experiment.kind
+        if peers is not None:
+            peers = kind.rounded(peers)
+        if not kind.message.has_weights:  # Nothing tells a voter how to weigh the votes.
+            w = None
+        return Shown(kind, kind.rounded(own), peers, w, aside)
+
+    def answer(self, reply: Answer) -> Any:
+        """A valid reply's vote, vector or sentence."""
+        return reply.vote or reply.value
+
+    def ask(self, round: int, seat: int, message: Shown = NOTHING_SHOWN) -> Ask:
+        """The seat's request in that round: its persona, the task, and then the message."""
+        return self.ask_at(self.experiment.slot(self.arm, self.rep, round, seat), message)
+
+    def ask_at(self, slot: Slot, message: Shown = NOTHING_SHOWN) -> Ask:
+        """As `ask`, for a slot of this repetition in any arm."""
+        experiment, seat = self.experiment, slot.agent
+        model, home = experiment.group.model(seat), experiment.home(slot.arm, seat)
+        persona, stimulus = (
+            experiment.task.persona(self.rep, seat),
+            experiment.task.stimulus(self.rep),
+        )
+        question = experiment.questions[self.rep] if experiment.questions else None
+        prompt = self._opening(model)
+        if message.own is not None:
+            prompt += f"\n\n{self._words(message)}"
+        return Ask(
+            model,
+            turns=(("system", persona.prompt), ("user", prompt)),
+            temperature=experiment.temperature_of(persona),
+            pictures=(stimulus.picture,) if stimulus and stimulus.picture else (),
+            options=question.options if question else (),
+            categories=experiment.task.categories,
+            shown=message,
+            tags={"arm": slot.arm, "rep": self.rep, "round": slot.round, "agent": seat},
+            draw=(slot.arm, slot.round, seat),
+            seed=partial(home.seed_for, slot),
+            design=home,
+            reply_format=experiment.reply_format(model),
+            persona=persona.name,
+            question=question,
+        )
+
+    def _opening(self, model: str) -> str:
+        """The prompt up to its message."""
+        if model in self._openings:
+            return self._openings[model]
+        task, reply_format = self.experiment.task, self.experiment.reply_format(model)
+        stimulus = task.stimulus(self.rep)
+        paragraphs = [task.instruction] if task.instruction else []
+        if stimulus and stimulus.text:
+            paragraphs.append(TEMPLATES["passage"].format(text=stimulus.text))
+        if task.questions:
+            paragraphs.append(self.experiment.questions[self.rep].prompt)
+        is_held_to_a_letter = reply_format == "letter" and model.startswith("local:")
+        if not is_held_to_a_letter:
+            paragraphs.append(how_to_answer(reply_format, task.categories))
+        opening = "\n\n".join(paragraphs)
+        if stimulus and stimulus.picture:
+            opening = PLACE + opening.replace(PLACE, "")
+        self._openings[model] = opening
+        return opening
+
+    def _words(self, message: Shown) -> str:
+        if message is self._latest[0]:  # A message is shown for several rounds.
+            return self._latest[1]
+        write: Callable[[Any, Options], str] = message.kind.write
+        if self.experiment.keyed and message.kind is DISTRIBUTION:
+            write = with_keys
+        own = write(message.own, self._options)
+        peers = write(message.peers, self._options) if message.peers else None
+        words = self.experiment.lines(message.kind).text(own, peers, message.w, message.aside)
+        self._latest = message, words
+        return words

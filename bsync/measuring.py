@@ -1,1 +1,0 @@
-from bsync.tools.measure import summarise as summarise  # A promised path.

@@ -1,1 +1,0 @@
-from bsync.tools.result import Result as Result  # A promised path.

@@ -1,1 +1,0 @@
-"""The call logs, and the source's protocol on top of `calls`."""

@@ -1,1 +1,0 @@
-from bsync.experiment.schedules import SCHEDULES as SCHEDULES  # A promised path.
