@@ -1,4 +1,4 @@
-"""The calibration notebook's sliders, in JupyterLab and a real browser."""
+"""The calibration notebook's sliders in JupyterLab, and the report, in a real browser."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import bsync
 from bsync.study import notebooks
 
 pytestmark = pytest.mark.browser
@@ -121,3 +122,23 @@ def test_each_slider_redraws_the_picture(lab, page, tmp_path):
         seen.append(pixels(picture))
     page.screenshot(path=tmp_path / "sliders.png")
     assert len(set(seen)) == len(seen)
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_the_report_fits_the_screen_and_asks_for_nothing(page, width, tmp_path):
+    log = Path(__file__).parent / "cases/logs/two-weeks.csv"
+    bsync.analyse(log, treatment="week2", control="week1", truth="gold", out=tmp_path)
+    address, requested = (tmp_path / "report.html").as_uri(), []
+    page.on("request", lambda request: requested.append(request.url))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(address)
+
+    notes = page.locator("details", has=page.get_by_text("Notes", exact=True))
+    assert not notes.locator("li").first.is_visible()
+    notes.locator("summary").click()
+    assert notes.locator("li").first.is_visible()
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    drawn = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert drawn and all(drawn)
+    assert [url for url in requested if not url.startswith("data:")] == [address]

@@ -9,7 +9,7 @@ import pytest
 from loopback import Agents, Loopback, completion
 from studies import bsync, list_notebooks, published, run, snapshot, text_of_paper, verdicts
 
-from bsync import BsyncError, measure
+from bsync import BsyncError
 from bsync.notebook import collect, experiment, start
 
 
@@ -53,21 +53,6 @@ def test_a_name_misspelt_in_a_notebook_gets_a_suggestion(study, monkeypatch, cap
         BsyncError, match="Did you mean 'local:HuggingFaceTB/SmolVLM-256M-Instruct'"
     ):
         collect({"mine": design.run(["self"], 1)})
-
-
-@pytest.mark.parametrize("saved", ["{", "raise KeyError", "n_reps = -1\nsaved = ''\nprnit(1)"])
-def test_measure_succeeds_whatever_is_saved_in_the_template(study, saved, monkeypatch, capsys):
-    template = study / "notebooks/09_your_own.ipynb"
-    cell = nbformat.v4.new_code_cell(saved, metadata={"tags": ["parameters"]})
-    template.write_text(
-        saved if saved == "{" else nbformat.writes(nbformat.v4.new_notebook(cells=[cell]))
-    )
-    monkeypatch.chdir(study)
-    monkeypatch.setattr("bsync.tools.report.shipped_compendium", lambda: study)
-    result = measure("simulated:peer=0.5", reps=5, probe_only=True, out="out")
-    assert result.verdict[0] in (study / "out/report.html").read_text()
-    assert (study / "out/result.json").exists()
-    assert "made without" in capsys.readouterr().err
 
 
 def test_papermill_rejects_a_misspelt_parameter(study):

@@ -46,7 +46,7 @@ def test_the_notebooks_publish_the_committed_numbers(tmp_path):
 def test_the_template_makes_a_report(tmp_path):
     flags = ["--questions", "knowledge", "--reps", 12, "--out", "out"]
     done = lowest("-m", "bsync", "measure", "simulated:peer=0.3", *flags, cwd=tmp_path)
-    assert (tmp_path / "out/report.ipynb").exists(), done.stderr
+    assert "<img" in (tmp_path / "out/report.html").read_text(), done.stderr
 
 
 def test_a_blank_study_builds_quietly_and_its_paper_has_no_boxes(tmp_path):

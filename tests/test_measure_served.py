@@ -301,7 +301,7 @@ def test_an_echoed_key_reaches_no_file_and_no_output():
     assert done.exit_code == 0, done.output
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     files = {path.name: path.read_text("utf-8") for path in Path("out").iterdir()}
-    assert {"report.html", "report.ipynb", "replies.csv", "result.json"} < files.keys()
+    assert {"report.html", "replies.csv", "result.json"} < files.keys()
     assert "[hidden]" in files["report.html"] and "<script>x" not in files["report.html"]
     assert not any(KEY in text for text in (done.output, *files.values()))
 

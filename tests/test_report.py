@@ -6,13 +6,15 @@ import random
 import re
 from collections import Counter
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from studies import ROOT
 
 import bsync
-from bsync.tools.flips import MOST_CHARACTERS, MOST_LISTED, first_and_last, flips, with_words
+from bsync.tools.flips import MOST_CHARACTERS, MOST_LISTED, Ballots, first_and_last, flips
+from bsync.tools.result import Result
 
 WEEKS = ROOT / "tests/cases/logs/two-weeks.csv"
 AGENTS = ("ann", "bob", "cy")
@@ -36,7 +38,6 @@ def log_of(debates):
 
 
 def page_in(folder):
-    assert (folder / "report.ipynb").exists(), "the notebook failed"
     return BeautifulSoup((folder / "report.html").read_text(encoding="utf-8"), "html.parser")
 
 
@@ -107,7 +108,9 @@ def test_the_texts_of_thousands_of_flips_are_cut_to_fit_a_page():
     log = log_of({"spoilt": ["BBA AAA"] * 1500, "mended": ["BAA BBB"] * 5})
     votes = log.assign(condition="x", vote=log.pop("reply").str[-1], truth="B")
     long = "start " + "and " * 2000 + "end"
-    kept = with_words(votes, lambda rows: pd.DataFrame({"said": [long] * len(rows)})).dropna()
+    ballots = Ballots(votes)
+    ballots.quote(lambda rows: pd.DataFrame({"said": [long] * len(rows)}))
+    kept = ballots.replies
     assert kept["rep"].nunique() == MOST_LISTED and "mended 4" in set(kept["rep"])
     assert kept["said"].astype(str).str.len().sum() <= MOST_CHARACTERS
     assert re.fullmatch("start .* … .* end", kept["said"].iloc[0])
@@ -196,8 +199,10 @@ def test_flips_equal_a_plain_count_with_ties_and_missing_answers():
             tallies = map(Counter, zip(*pairs, strict=True))
             first, last = (sorted(v for v in t if t[v] == max(t.values())) for t in tallies)
             row = ["x", rep, truth, " | ".join(first), " | ".join(last)]
-            wanted += [[*row, "right_to_wrong"]] * (first == [truth] and truth not in last)
-            wanted += [[*row, "wrong_to_right"]] * (last == [truth] and truth not in first)
+            if first == [truth] and truth not in last:
+                wanted.append([*row, "right_to_wrong"])
+            if last == [truth] and truth not in first:
+                wanted.append([*row, "wrong_to_right"])
     votes = pd.DataFrame(rows, columns=["condition", "rep", "round", "agent", "vote", "truth"])
     assert len(wanted) > 20 and flips(first_and_last(votes)).to_numpy().tolist() == wanted
 
@@ -208,6 +213,69 @@ def test_a_report_with_no_truth_leaves_no_flips_from_the_last_one(tmp_path):
     bsync.analyse(log_of(DEBATES), answer="reply", out=tmp_path)
     assert not (tmp_path / "flips.csv").exists()
     assert rows_of(section(page_in(tmp_path), "gives way"))["cy"] == ["70%"]
+
+
+def test_who_gives_way_is_shown_for_many_groups_of_which_none_began_right(tmp_path):
+    bsync.analyse(log_of({"q": ["ACC CCB"] * 130}), truth="gold", out=tmp_path)
+    assert rows_of(section(page_in(tmp_path), "gives way"))["ann"] == ["0%", "–", "–", "100%"]
+
+
+def test_each_warning_stands_beside_what_it_concerns(tmp_path):
+    log = log_of(DEBATES)
+    log.loc[0, "reply"] = "I would rather not say which of them it is."
+    log["agent"] += ", such as a loss"  # No wording decides where a warning goes.
+    result = bsync.analyse(log, answer="reply", out=tmp_path)
+    page = page_in(tmp_path)
+    unread = page.find("details", class_="warning")
+    assert unread.summary.text == (
+        "Warning: No answer could be read in 1 of 144 replies (1 in round 1)."
+    )
+    assert "rather not say" in unread.text
+    assert "ended early" in section(page, "How far apart").text
+    assert not any("ended early" in warning.text for warning in page(class_="warning"))
+
+    saved = json.loads((tmp_path / "result.json").read_text())
+    assert saved["warnings"] == result.warnings and saved["notes"] == result.notes
+    assert {type(text) for text in result.warnings + result.notes} == {str}
+    assert Result.read(tmp_path / "result.json")._repr_html_() == result._repr_html_()
+    del saved["remarks"]  # As the first releases wrote it.
+    (tmp_path / "result.json").write_text(json.dumps(saved))
+    earlier = Result.read(tmp_path / "result.json")
+    assert (earlier.warnings, earlier.notes) == (result.warnings, result.notes)
+
+
+def test_a_report_leaves_the_callers_plots_as_they_were(tmp_path):
+    with plt.rc_context({"font.size": 31}):
+        own = plt.figure()
+        before = dict(plt.rcParams), plt.get_fignums()
+        bsync.analyse(log_of(DEBATES), truth="gold", out=tmp_path)
+        assert (dict(plt.rcParams), plt.get_fignums()) == before
+        plt.close(own)
+    assert len(page_in(tmp_path)("img")) == 2
+
+
+@pytest.fixture
+def own_template(tmp_path, monkeypatch):
+    (tmp_path / "study.toml").touch()
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "report.html.jinja"
+
+
+def test_the_template_in_the_docs_changes_one_block(own_template, tmp_path):
+    (source,) = re.findall(r"```jinja\n(.*?)```", (ROOT / "docs/report.md").read_text(), re.S)
+    own_template.write_text(source, encoding="utf-8-sig")
+    log_of(DEBATES).to_csv("<b>.csv", index=False)
+    bsync.analyse("<b>.csv", truth="gold", out="out")
+    page = page_in(tmp_path / "out")
+    assert page.h1.text == "Weekly check of <b>.csv" and len(page("article")) == 8
+
+
+@pytest.mark.parametrize("source", ["{% if", "{{ result.no_such_field }}", "{{ 1 / 0 }}"])
+def test_a_mistake_in_a_studys_template_costs_nothing(own_template, source, tmp_path, capsys):
+    own_template.write_text(source)
+    result = bsync.measure("simulated:peer=0.5", reps=5, probe_only=True, out="out")
+    assert result.verdict[0] in page_in(tmp_path / "out").text
+    assert "made without" in capsys.readouterr().err
 
 
 def test_a_worse_week_is_said_first_and_no_cause_is_named():
@@ -247,13 +315,16 @@ def test_users_text_stays_text(tmp_path):
     log = log.assign(condition=f"+arm {hostile}", question="-ask " + log["rep"] + hostile)
     lines = (json.dumps(row) + "\n" for row in log.to_dict("records"))
     (tmp_path / "log.jsonl").write_text("".join(lines))
-    bsync.analyse(tmp_path / "log.jsonl", answer="reply", truth="gold", out=tmp_path / "out")
+    result = bsync.analyse(
+        tmp_path / "log.jsonl", answer="reply", truth="gold", out=tmp_path / "out"
+    )
 
     page = page_in(tmp_path / "out")
     assert not page(["script", "strong"]) and not page(href="b") and not page(src="x")
-    assert all(
-        text.find_parent(class_="mathjax_ignore") for text in page(string=re.compile(r"\$x"))
-    )
+    in_a_notebook = BeautifulSoup(result._repr_html_(), "html.parser")
+    dollars = in_a_notebook(string=re.compile(r"\$x"))
+    assert dollars and all(text.find_parent(class_="mathjax_ignore") for text in dollars)
+    assert not in_a_notebook(["script", "img", "html", "body"])
     shown = section(page, "from right to wrong").article.text
     for text in (
         "Group =1+1 0 ",

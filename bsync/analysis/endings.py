@@ -21,6 +21,12 @@ def shared_round(arms: Iterable[pd.Series]) -> int | None:
     A group that stops once it agrees has a last round picked for its agreement. Why a group
     stopped is not in the log, so any difference in length is taken to be of that kind.
     """
-    lasts = [np.sort(last) for last in arms if len(last)]
-    shared = min((last[int(FEW_PER_ROOT * len(last) ** 0.5)] for last in lasts), default=0)
-    return int(shared) if any(last[-1] > shared for last in lasts) else None
+    reached, longest = [], 0
+    for last_rounds in arms:
+        if len(last_rounds):
+            in_order = np.sort(last_rounds)
+            few = int(FEW_PER_ROOT * len(in_order) ** 0.5)
+            reached.append(int(in_order[few]))
+            longest = max(longest, in_order[-1])
+    shared = min(reached, default=0)
+    return shared if shared < longest else None

@@ -13,6 +13,7 @@ from bsync.analysis.divergence import DISTANCES
 from bsync.analysis.estimates import Estimate, contrast
 from bsync.analysis.intervals import ZERO
 from bsync.analysis.measures import Dialogue, anchor_of, over
+from bsync.analysis.notes import Note
 from bsync.analysis.probe import regress
 from bsync.analysis.votes import Units
 from bsync.errors import BsyncError, suggestion
@@ -35,6 +36,8 @@ class Block(NamedTuple):
 
 
 class Comparison(NamedTuple):
+    """A treatment over its control, by each measure of docs/method.md."""
+
     caf: Estimate
     caf_null: Estimate
     caf_matched: Estimate
@@ -102,6 +105,7 @@ class Panel(Dialogue):
         return is_one_hot or (distances < ZERO).sum() > (distances >= ZERO).sum()
 
     def _add_arm(self, arm: str, rows: pd.DataFrame) -> None:
+        """Keep the agents who answered in every round, in a block for each size of group."""
         members = rows.groupby(["rep", "agent"], sort=True, observed=True).ngroup().to_numpy()
         values = rows[self.categories].to_numpy(float)
         answered = np.bincount(members, ~np.isnan(values).any(axis=1))
@@ -134,38 +138,48 @@ class Panel(Dialogue):
 
     @property
     def arms(self) -> list[str]:
+        """The arms, in the frame's order."""
         return list(self.blocks)
 
     def counts(self) -> pd.DataFrame:
+        """By arm, its repetitions and agents, and how many of each can be scored."""
         return pd.DataFrame.from_dict(self._counts, orient="index")
 
     def loses_unequally(self, treatment: str, control: str) -> bool:
         """Whether missing replies cost one arm clearly more of its agents than the other."""
-        agents, kept = self.counts().loc[[treatment, control], ["agents", "agents_kept"]].T.values
+        counts = self.counts().loc[[treatment, control]]
+        agents, kept = counts["agents"].to_numpy(), counts["agents_kept"].to_numpy()
         is_large = np.ptp(kept / agents) > LOSS_GAP_TO_WARN_OF
         return bool(is_large and scipy.stats.fisher_exact([kept, agents - kept]).pvalue < 0.05)
 
-    def warnings(self) -> list[str]:
+    def cautions(self) -> list[Note]:
+        """The warnings of agents that are left out, and of rounds that are."""
         if not self.arms:
             return []
         counts = self.counts()
         lost = 1 - counts["agents_kept"] / counts["agents"]
-        found = [
-            f"In {arm}, {share:.0%} of agents are left out because replies are missing."
-            for arm, share in lost.items()
-            if share > LOSS_TO_WARN_OF + 1e-9
-        ]
+        found = []
+        for arm, share in lost.items():
+            if share > LOSS_TO_WARN_OF + 1e-9:
+                text = f"In {arm}, {share:.0%} of agents are left out because replies are missing."
+                found.append(Note(text))
         if lost.max() - lost.min() > LOSS_GAP_TO_WARN_OF:
-            found.append(
+            text = (
                 f"The arms lose agents at different rates ({lost.min():.0%} in {lost.idxmin()}, "
                 f"{lost.max():.0%} in {lost.idxmax()}), which can bias a comparison."
             )
+            found.append(Note(text))
         if self.ended_early:
-            found.append(
+            text = (
                 f"{self.ended_early:,} of the groups ended early, so only the rounds that every "
                 f"group has are used: the first {self.rounds} of {self.longest}."
             )
+            found.append(Note(text, "distances"))
         return found
+
+    def warnings(self) -> list[str]:
+        """The `cautions`, as plain texts."""
+        return [caution.text for caution in self.cautions()]
 
     def score(self, arm: str, scorer: Callable[[Block], np.ndarray]) -> np.ndarray:
         """Apply a scorer to an arm, giving [rep, round] with NaN for repetitions that it lacks."""
@@ -183,16 +197,18 @@ class Panel(Dialogue):
         return self._scores[arm, key]
 
     def pairwise(self, arm: str, divergence: str | None = None) -> np.ndarray:
+        """The mean distance between two agents, as [rep, round]."""
         distance = DISTANCES[divergence] if divergence else self.distance
         return self._once(arm, distance, lambda b: measures.pairwise(b.x, distance))
 
     def shift(self, arm: str, rule: AnchorRule | None = None) -> np.ndarray:
-        """Scored by the arm's own rule, unless another is given."""
+        """How far answers move, as [rep, round], by the arm's own rule or the one given."""
         rule = rule or anchor_of(arm)
         shift = partial(measures.shift, schedule=self.schedule, rule=rule, distance=self.distance)
         return self._once(arm, rule, lambda b: shift(b.x, b.w, hears=b.hears))
 
     def apart(self, arm: str, rounds: Iterable[int] = ()) -> np.ndarray:
+        """Each repetition's `pairwise` over those rounds, by default the ones with a message."""
         return over(self.pairwise(arm), list(rounds) or self.schedule)
 
     def ratio(self, top: np.ndarray, bottom: np.ndarray, zero: str = "the denominator") -> Estimate:
@@ -215,16 +231,17 @@ class Panel(Dialogue):
         return [self.ratio(column, column * 0 + 1).unjudged() for column in scores.T]
 
     def diversity(self, treatment: str, control: str, rounds: Iterable[int] = ()) -> Estimate:
-        """By default, over the rounds with a message."""
+        """One arm's distance between agents over another's, by default in the message rounds."""
         rounds = list(rounds)
         top, bottom = self.apart(treatment, rounds), self.apart(control, rounds)
         ratio = self.ratio(top, bottom, f"the distance between agents in {control}")
         return self._tested(ratio, top, bottom)
 
     def compare(self, treatment: str, control: str) -> Comparison:
-        caf, null, matched = (
-            self.fraction(name, treatment, control) for name in ("caf", "caf_null", "caf_matched")
-        )
+        """The CAF measures and the diversity of one arm over another."""
+        caf = self.fraction("caf", treatment, control)
+        null = self.fraction("caf_null", treatment, control)
+        matched = self.fraction("caf_matched", treatment, control)
         zero = f"the shift in {control}"
         return Comparison(
             caf=self.ratio(caf[0], caf[1], zero).unjudged(),
@@ -247,7 +264,7 @@ class Panel(Dialogue):
 def probe_estimates(
     own: np.ndarray, neighbor: np.ndarray, reply: np.ndarray, followup: np.ndarray | None = None
 ) -> dict[str, Estimate]:
-    """Arrays are [rep, agent, call, category]."""
+    """The probe's weights, from arrays of [rep, agent, call, category]."""
     found = dict(zip(("self_weight", "peer_weight"), regress(own, neighbor, reply), strict=True))
     if followup is not None:
         found["carry_over"] = regress(own, neighbor, followup)[1]

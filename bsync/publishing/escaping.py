@@ -38,22 +38,24 @@ _ASCII = {"−": "-", "–": "-", "±": "+/-", "×": "x", "≤": "<=", "≥": ">
 
 
 def latex(text: str) -> str:
+    """The text as LaTeX prints it, with no character read as a command."""
     return text.translate(str.maketrans(_LATEX))
 
 
 def bullets(lines: Iterable[str]) -> str:
-    return f"<ul>{''.join(f'<li>{html.escape(line)}</li>' for line in lines)}</ul>"
+    """The lines as a list in HTML."""
+    items = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
+    return f"<ul>{items}</ul>"
 
 
 def terminal(text: str) -> str:
     """Without control characters, and in the characters that standard output can encode."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    plain = {
-        ord(sign): stand_in
-        for sign, stand_in in _ASCII.items()
-        if not sign.encode(encoding, "ignore")
-    }
+    plain = {}
+    for sign, stand_in in _ASCII.items():
+        if not sign.encode(encoding, "ignore"):
+            plain[ord(sign)] = stand_in
     return text.translate(plain).encode(encoding, "backslashreplace").decode(encoding)
 
 
@@ -63,7 +65,7 @@ def _inert(cell: object) -> object:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """A spreadsheet reads a cell that starts with an apostrophe as text, never as a formula."""
+    """Write the frame, with an apostrophe before what a spreadsheet would take for a formula."""
     texts = frame.select_dtypes(exclude="number").columns
     safe = frame.copy(deep=False)
     for name in texts:

@@ -1,6 +1,7 @@
 """`bsync analyse`: the same measures, on anyone's log."""
 
 import os
+from functools import partial
 from inspect import Signature, signature
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from bsync.analysis.votes import CONTROL_FAILS, Votes
 from bsync.errors import BsyncError
 from bsync.publishing import wording
 from bsync.publishing.answer_wording import NOT_COMPARABLE, amount, difference
+from bsync.reading.logs.calls import as_replies, is_table_of_calls
 from bsync.reading.logs.cells import counted, listing, numbers
 from bsync.reading.logs.columns import QUESTION_RUN, for_question_run
 from bsync.reading.logs.files import read_table
@@ -24,13 +26,12 @@ from bsync.reading.logs.options import Options
 from bsync.reading.logs.table import from_frame
 from bsync.reading.logs.tidy import Log, tidy
 from bsync.study.parameters import checked
-from bsync.tools.flips import with_words
+from bsync.tools.flips import LETTERS, Ballots
 from bsync.tools.report import TABLES, write_report
-from bsync.tools.result import LETTERS, Result, as_of
+from bsync.tools.result import PROBABILITIES, Result, as_of
 
 KEPT = ["agents_kept", "repetitions_kept"]
 SCORES = {"log_loss": "log loss", "brier": "Brier score"}
-PROBABILITIES = "And the probabilities?"
 NO_CONTROL = (
     "A log with no control does not show that the agents influence each other: agents that never "
     "see each other can also converge, by thinking again or by repeating their own answers. To "
@@ -52,28 +53,28 @@ def analyse(
 ) -> Result:
     """Find out whether the agents in a log converged, and whether it helped.
 
-    The keywords are the flags of `bsync analyse`: see docs/own-logs.md. Several names are a list,
-    or one text with commas. The report goes to `out`, if given.
+    The log is a file, a folder or a DataFrame, such as that of `calls_of`. The keywords are the
+    flags of `bsync analyse`: see docs/own-logs.md. Several names are a list, or one text with
+    commas. The report goes to `out`, if given.
     """
     options = Options.of(flags)
     divergence = checked(divergence=divergence)["divergence"]
-    if isinstance(source, pd.DataFrame):
-        name, table = "DataFrame", from_frame(source)
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if out and path.resolve() in ((Path(out) / name).resolve() for name in TABLES):
-            raise BsyncError(f"The report would overwrite {path}. Give --out another folder.")
-        name, table = path.name, read_table(path, options)
-    else:
-        raise BsyncError(f"analyse takes a path or a DataFrame, not a {type(source).__name__}.")
+    name, table = _table_of(source, options, out)
+    if is_table_of_calls(table):
+        given = {flag for flag, value in flags.items() if value is not None}
+        table, options = as_replies(table, options, given)
     options = for_question_run(table, options)
     log = tidy(table, options)
+    ballots = None
     if options.scale != "number":
-        log.votes = _for_the_report(log, options)
+        log.votes = log.votes.assign(**_chances(log, options))
+        ballots = Ballots(log.votes, log.clusters)
+        ballots.quote(partial(_words, log))
     table = log.saved = pd.DataFrame()  # A long log's text is large.
     result = summarise(name, log, options, divergence)
+    result.ballots = ballots
     if out:
-        write_report(result, Path(out))
+        write_report(result, out)
     return result
 
 
@@ -81,6 +82,18 @@ def analyse(
 *_own, _ = signature(analyse).parameters.values()
 _flags = [flag.replace(annotation=flag.empty) for flag in signature(Options).parameters.values()]
 vars(analyse)["__signature__"] = Signature([*_own, *_flags], return_annotation=Result)
+
+
+def _table_of(source: object, options: Options, out: str | Path | None) -> tuple[str, pd.DataFrame]:
+    """The log's name, and its table as it was saved."""
+    if isinstance(source, pd.DataFrame):
+        return "DataFrame", from_frame(source)
+    if not isinstance(source, str | os.PathLike):
+        raise BsyncError(f"analyse takes a path or a DataFrame, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if out and path.resolve() in [(Path(out) / name).resolve() for name in TABLES]:
+        raise BsyncError(f"The report would overwrite {path}. Give --out another folder.")
+    return path.name, read_table(path, options)
 
 
 def _chances(log: Log, options: Options) -> dict[str, pd.Series]:
@@ -96,25 +109,27 @@ def _chances(log: Log, options: Options) -> dict[str, pd.Series]:
     return dict(chances.items()) if known and whole.all() and unsure.all() else {}
 
 
-def _for_the_report(log: Log, options: Options) -> pd.DataFrame:
-    def words(rows: pd.Index) -> pd.DataFrame:
-        saved = log.saved.iloc[rows]
-        texts = {name: saved[title].to_numpy() for name, title in log.texts.items() if title}
-        return pd.DataFrame({"place": [f"{saved.index.name} {at}" for at in saved.index], **texts})
-
-    votes = log.votes.assign(**_chances(log, options))
-    return with_words(votes, words) if options.truth else votes
+def _words(log: Log, rows: pd.Index) -> pd.DataFrame:
+    """Where those rows stand in the log, and what was asked and said in them."""
+    saved = log.saved.iloc[rows]
+    words = pd.DataFrame({"place": [f"{saved.index.name} {place}" for place in saved.index]})
+    for name, title in log.texts.items():
+        if title:
+            words[name] = saved[title].to_numpy()
+    return words
 
 
 def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
+    """What the log of that name shows, with distances by that divergence."""
     result = Result(name, "imported", [], divergence=divergence, arms=log.counts, frame=log.frame)
-    result.reading, result.warnings = list(log.reading), list(log.warnings)
+    result.reading, result.remarks = list(log.reading), list(log.warnings)
+    result.is_forecast = log.is_forecast
     if log.rounds != [str(round) for round in range(1, len(log.rounds) + 1)]:
         result.reading.append(f"Rounds 1 to {len(log.rounds)} are the log's {listing(log.rounds)}.")
     if options.cluster:
         result.reading.append(f"Intervals and N count each {'/'.join(options.cluster)} as one.")
     if log.unmatched:
-        result.warnings.append(
+        result.warn(
             f"The arms have different {' and '.join(log.unmatched)}, which could explain any "
             "difference between them."
         )
@@ -125,7 +140,7 @@ def summarise(name: str, log: Log, options: Options, divergence: str) -> Result:
     if len(log.arms) == 1:
         result.verdict.append(NO_CONTROL)
     if not options.truth:
-        result.notes.append(wording.AGREEMENT_IS_NOT_HARM)
+        result.note(wording.AGREEMENT_IS_NOT_HARM)
     return result
 
 
@@ -143,9 +158,10 @@ def _add_quantities(result: Result, log: Log, options: Options) -> None:
     result.frame = log.votes.rename(columns={"vote": "answer"}).dropna(axis=1, how="all")
     result.frame = result.frame.reset_index(drop=True)
     fair, said = quantities, []
-    if shared := endings.shared_round(quantities.of(arm)["end"] for arm in log.arms):
+    shared = endings.shared_round(quantities.of(arm)["end"] for arm in log.arms)
+    if shared:
         fair = Quantities(log.votes[log.votes["round"] <= shared], log.clusters)
-        result.warnings.append(endings.WARNING.format(shared))
+        result.warn(endings.WARNING.format(shared))
 
     def convergence(*arms: str) -> Estimate:
         """Records the estimate at each group's own last round, and returns the one to judge."""
@@ -161,10 +177,15 @@ def _add_quantities(result: Result, log: Log, options: Options) -> None:
         result.arms[arm] |= {"agents_kept": int(groups["agents"].sum())}
         result.arms[arm] |= {"repetitions_kept": len(groups)}
         found = convergence(arm)
-        spread = f" A group's standard deviation ends at {amount(found)} of its first, on average."
-        said.append(_converged(arm, found) + spread * (found.estimate is not None))
-        if unanimous := int((groups["first"] == 0).sum()):
-            result.warnings.append(
+        sentence = _converged(arm, found)
+        if found.estimate is not None:
+            sentence += (
+                f" A group's standard deviation ends at {amount(found)} of its first, on average."
+            )
+        said.append(sentence)
+        unanimous = int((groups["first"] == 0).sum())
+        if unanimous:
+            result.warn(
                 f"In {arm}, {counted(unanimous, 'group')} began with no spread, so has no ratio."
             )
         if options.truth:
@@ -181,7 +202,7 @@ def _add_quantities(result: Result, log: Log, options: Options) -> None:
     result.verdict += as_of(shared, said)
     if len(log.arms) == 2 and log.unmatched:
         result.verdict.append(NO_CAUSE)
-    result.notes.append(
+    result.note(
         "In small groups a ratio of standard deviations exceeds 1 by chance alone, so its verdict "
         "comes from a sign-flip test of (last − first) / (last + first)."
     )
@@ -202,14 +223,16 @@ def _add_distributions(result: Result, log: Log, options: Options) -> None:
     kept = panel.counts()[["agents", "agents_kept", "repetitions", "repetitions_kept"]]
     result.arms = {arm: n | kept.to_dict("index").get(arm, {}) for arm, n in log.counts.items()}
     result.add_rounds(panel, list(log.arms))
-    result.notes += _design_notes(log, panel, options)
+    result.note(*_design_notes(log, panel, options))
     votes = Votes(log.votes, log.clusters, options=[c for c in log.votes if c in LETTERS])
-    result.keep_votes(log.votes, log.clusters)
     causal = len(log.arms) == 2 and _add_comparison(result, panel, log, votes)
     result.verdict += [_converged(arm, result.convergence[arm]) for arm in log.arms]
     if options.truth:
         _add_accuracy(result, panel, log, options.truth)
-    distances = result.verdict[0] if causal else _converged(*next(iter(result.convergence.items())))
+    treatment = log.arms[0]
+    distances = (
+        result.verdict[0] if causal else _converged(treatment, result.convergence[treatment])
+    )
     _add_votes(result, log, votes, causal)
     if not panel.labels:  # Probabilities can draw together while no vote changes.
         result.in_short[PROBABILITIES] = [distances]
@@ -221,7 +244,7 @@ def _add_votes(result: Result, log: Log, votes: Votes, causal: bool) -> None:
     sizes = [agents / groups for agents, groups in voting.values() if groups]
     if causal and sizes and max(sizes) > min(sizes) * (1 + RATIO_MARGIN):
         causal = False
-        result.warnings.append(
+        result.warn(
             f"A group has {sizes[0]:.1f} agents voting in {treatment} and {sizes[1]:.1f} in "
             f"{control}. Smaller groups hold fewer answers, so gaps in answers get no verdict."
         )
@@ -230,10 +253,11 @@ def _add_votes(result: Result, log: Log, votes: Votes, causal: bool) -> None:
         said = difference(result.judged["answers"], *result.judged["answer_gaps"].values())
         result.verdict.insert(0, said)
         result.in_short = {"": [said, "No cause can be named."], **result.in_short}
-    if any(n != tuple(map(result.arms[arm].get, KEPT)) for arm, n in voting.items()):
+    kept = {arm: tuple(map(result.arms[arm].get, KEPT)) for arm in log.arms}
+    if voting != kept:
         for arm, (agents, groups) in voting.items():
             result.arms[arm] |= {"agents_voting": agents, "repetitions_voting": groups}
-        result.notes.append("Distances and scores use those kept; answers, those voting.")
+        result.note("Distances and scores use those kept; answers, those voting.")
 
 
 def _check_measurable(log: Log, panel: Panel) -> None:
@@ -262,7 +286,7 @@ def _add_comparison(result: Result, panel: Panel, log: Log, votes: Votes) -> boo
     start, change = panel.diversity(treatment, control, [1]), panel.convergence(treatment, control)
     result.comparisons[name], result.first_round[name] = found._asdict(), start
     if found.caf.estimate is not None:
-        result.notes.append(
+        result.note(
             f"caf is no evidence by itself: with no influence it would equal caf_null "
             f"({found.caf_null.estimate:.3f}), not 1."
         )
@@ -315,13 +339,16 @@ def _add_accuracy(result: Result, panel: Panel, log: Log, column: str) -> None:
         losses = scored["log_loss"][~np.isnan(scored["log_loss"][:, 0])]
         if not len(losses):
             raise BsyncError(f"No group in {arm} has a truth in the column {column}.")
-        if unscored := result.arms[arm]["repetitions_kept"] - len(losses):
-            result.notes.append(f"In {arm}, {counted(unscored, 'group')} with no truth not scored.")
-        if (floored := (losses >= -np.log(accuracy.FLOOR)).sum(axis=0)).any():
-            result.warnings.append(
+        unscored = result.arms[arm]["repetitions_kept"] - len(losses)
+        if unscored:
+            result.note(f"In {arm}, {counted(unscored, 'group')} with no truth not scored.")
+        floored = (losses >= -np.log(accuracy.FLOOR)).sum(axis=0)
+        if floored.any():
+            result.warn(
                 f"In {arm}, the median gives the truth no chance in {counted(floored[0], 'group')} "
                 f"at first and {floored[1]:,} at last, so the log loss depends on its floor. Rely "
-                "on the Brier score."
+                "on the Brier score.",
+                "scores",
             )
         found = result.accuracy[arm] = accuracy.accuracy(panel, scored)
         result.verdict += [_accuracy_sentence(arm, rule, found) for rule in SCORES]
@@ -330,7 +357,7 @@ def _add_accuracy(result: Result, panel: Panel, log: Log, column: str) -> None:
         for rule, score in SCORES.items():
             names = {"a": f"the change in {score} in {log.arms[0]}", "b": f"that in {log.arms[1]}"}
             result.verdict.append(wording.say("difference", gaps[f"{rule}_change_gap"], **names))
-    result.notes.append(
+    result.note(
         "Accuracy is that of each group's median answer, and lower scores are better. The log loss "
         f"is in nats, and counts a probability below {accuracy.FLOOR:f}, such as 0, as that floor. "
         "A change between rounds may come from thinking again, as well as from peers."
@@ -351,10 +378,15 @@ def _design_notes(log: Log, panel: Panel, options: Options) -> list[str]:
         notes.append("The table of answers still uses each group's own last round.")
     if len(log.arms) == 2:
         built = [log.rounds[source - 1] for source in sorted(set(panel.schedule.values()))]
-        named = f"round{'s' * (len(built) > 1)} {listing(built)}"
-        when = named if options.sync_after else "every round"
-        logged = log.frame["w"].notna().any()
-        weight = f"{options.self_weight:g}{' where the log gives none' * bool(logged)}"
+        if not options.sync_after:
+            when = "every round"
+        elif len(built) > 1:
+            when = f"rounds {listing(built)}"
+        else:
+            when = f"round {listing(built)}"
+        weight = f"{options.self_weight:g}"
+        if log.frame["w"].notna().any():
+            weight += " where the log gives none"
         notes.append(f"Messages are taken to follow {when}, with a self weight of {weight}.")
     if all(block.x.shape[2] == 2 for block in panel.blocks[log.arms[0]]):
         notes.append(wording.PAIRS_SWAP)

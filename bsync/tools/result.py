@@ -1,29 +1,28 @@
 """What `measure` and `analyse` return: estimates, counts and a verdict in plain words."""
 
-import html
 import json
 import textwrap
-from dataclasses import dataclass, field
-from itertools import takewhile
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any, Self
 
 import pandas as pd
 
 from bsync.analysis import endings
 from bsync.analysis.estimates import Estimate, reps_for_precision
-from bsync.analysis.panel import KEYS, Panel
+from bsync.analysis.notes import Note, Place
+from bsync.analysis.panel import Panel
 from bsync.analysis.pressure import follows_peers, pressure_curve
 from bsync.analysis.votes import Votes
 from bsync.errors import BsyncError
 from bsync.experiment.arms import SHARED
 from bsync.publishing import answer_wording, escaping, wording
+from bsync.tools.flips import Ballots
 
 SENTENCES_ON_TOP = 3
-LETTERS = tuple(ascii_uppercase)
-MINOR_WARNINGS = ("the log loss depends on its floor", "so only the rounds that every group has")
-"""They concern scores and distances, and so stand beside those."""
+BEATS_VOTING = "Did talk beat voting at once?"
+PROBABILITIES = "And the probabilities?"
+NOT_IN_JSON = ("frame", "ballots", "is_forecast")
 HEADLINE = ("peers/self", "diversity")
 RATIO_GROUPS = ("convergence", "first_round")
 ESTIMATE_GROUPS = ("comparisons", "convergence", "first_round", "probe", "accuracy", "by_round")
@@ -35,14 +34,20 @@ ANSWER_GROUPS = (
 
 
 def _plain(node: Any) -> Any:
+    """A field as JSON holds it."""
     if isinstance(node, Estimate):
         return node.to_dict()
+    if isinstance(node, Note):
+        return asdict(node)
     if isinstance(node, dict):
         return {name: _plain(child) for name, child in node.items()}
-    return [_plain(child) for child in node] if isinstance(node, list) else node
+    if isinstance(node, list):
+        return [_plain(child) for child in node]
+    return node
 
 
 def _estimates(node: Any, null: float) -> Any:
+    """A field of estimates, back from JSON. `null` is their value with no effect."""
     if node is None:
         return None
     if isinstance(node, list):
@@ -52,47 +57,74 @@ def _estimates(node: Any, null: float) -> Any:
     return {name: _estimates(child, null) for name, child in node.items()}
 
 
-def _answers(votes: Votes, arms: list[str], why: str, uneven: bool) -> dict[str, Any]:
-    """`why`, unless empty, is the reason that gaps get no verdict."""
+def _remarks(fields: dict[str, Any]) -> list[Note]:
+    """Taken out of the JSON's fields. Where it has only texts, each warning is of the verdict."""
+    warnings, notes = fields.pop("warnings"), fields.pop("notes")
+    if "remarks" in fields:
+        return [Note(**remark) for remark in fields.pop("remarks")]
+    return [Note(text) for text in warnings] + [Note(text, "notes") for text in notes]
 
-    def doubted(found: dict[str, Estimate], why: str) -> dict[str, Estimate]:
-        return {m: e.unjudged(why) for m, e in found.items()} if why else found
 
+def _doubted(found: dict[str, Estimate], why: str) -> dict[str, Estimate]:
+    """The estimates without their verdicts, if there is a reason."""
+    if not why:
+        return found
+    return {measure: estimate.unjudged(why) for measure, estimate in found.items()}
+
+
+def _answers(votes: Votes, arms: list[str], causal: bool, uneven: bool) -> dict[str, Any]:
+    """The fields `answers`, `answer_gaps` and `answer_changes`."""
+    against_changes = endings.UNEVEN if uneven else ""
+    against_gaps = against_changes if causal else answer_wording.NOT_COMPARABLE
+    gaps = {}
+    if len(arms) == 2:
+        gaps["/".join(arms)] = _doubted(votes.gaps(*arms), against_gaps)
     return {
         "answers": {arm: votes.measures(arm) for arm in arms},
-        "answer_gaps": {"/".join(arms): doubted(votes.gaps(*arms), why)} if arms[1:] else {},
-        "answer_changes": {a: doubted(votes.changes(a), endings.UNEVEN * uneven) for a in arms},
+        "answer_gaps": gaps,
+        "answer_changes": {arm: _doubted(votes.changes(arm), against_changes) for arm in arms},
     }
 
 
 def as_of(shared: int | None, sentences: list[str]) -> list[str]:
     """Sentences that name the round which the groups share, if they were judged at one."""
-    return [wording.within(f"By round {shared}", s) for s in sentences] if shared else sentences
+    if not shared:
+        return sentences
+    return [wording.within(f"By round {shared}", sentence) for sentence in sentences]
 
 
-def _warning_html(warning: str) -> str:
-    """Its examples are folded, so that it leaves room for the verdict."""
-    gist, _, examples = html.escape(warning).partition(", such as ")
-    text = f"<details><summary>{gist}.</summary>Such as {examples}</details>" if examples else gist
-    style = "border-left:4px solid #d55e00;background:#d55e0018;padding:0.3em 0.6em;margin:0.5em 0"
-    return f'<div style="{style}">{text}</div>'
+def _wrapped(paragraphs: list[str]) -> str:
+    return "\n".join(textwrap.fill(text, 100, subsequent_indent="  ") for text in paragraphs)
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    rows = [list(table.columns), *table.astype(str).to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 @dataclass(repr=False)
 class Result:
-    """`provenance` is recorded, simulated or imported. `verdict` starts with the headline.
+    """What a run or a log shows. Print it for the verdict and the tables.
 
-    `first_round` holds the arms' ratio of diversity before any message, and `accuracy` each arm's
-    scores against the truth. `by_round` is each arm's mean distance between agents. `reading`
-    says how a log was read. The fields from `answers` on are defined in docs/answers.md, but for
-    `in_short`, the questions that open a report with their answers, and `votes`, which it draws on.
+    Attributes:
+        provenance: "recorded", "simulated" or "imported".
+        verdict: The findings as sentences, with the headline first.
+        remarks: The `warnings` and `notes`, each with its place in a report.
+        first_round: The arms' ratio of diversity before any message.
+        accuracy: Each arm's scores against the truth.
+        by_round: Each arm's mean distance between agents.
+        reading: How a log was read.
+        answers: This and the fields down to `expected` are defined in docs/answers.md.
+        in_short: The questions that open a report, with their answers.
+        ballots: The votes that a report draws on.
+        is_forecast: Whether each answer is one probability, of a yes.
     """
 
     subject: str
     provenance: str
     verdict: list[str]
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    remarks: list[Note] = field(default_factory=list)
     comparisons: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     convergence: dict[str, Estimate] = field(default_factory=dict)
     first_round: dict[str, Estimate] = field(default_factory=dict)
@@ -119,14 +151,47 @@ class Result:
     control_check: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     expected: dict[str, dict[str, dict[str, Estimate]]] | None = None
     in_short: dict[str, list[str]] = field(default_factory=dict)
-    votes: pd.DataFrame | None = None
+    ballots: Ballots | None = None
+    is_forecast: bool = False
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to know before trusting the verdict or a measure."""
+        return [remark.text for remark in self.remarks if remark.place != "notes"]
+
+    @property
+    def notes(self) -> list[str]:
+        """How the run was made, and how to read its measures."""
+        return [remark.text for remark in self.notes_at("notes")]
+
+    @property
+    def votes(self) -> pd.DataFrame | None:
+        """A row for each arm, group, round and agent, if the answers are votes."""
+        return self.ballots.votes if self.ballots else None
+
+    @property
+    def flips(self) -> pd.DataFrame | None:
+        """The table that is written as flips.csv, if there are votes and right answers."""
+        return self.ballots.flips if self.ballots and self.ballots.has_truth else None
+
+    def warn(self, text: str, place: Place = "verdict") -> None:
+        """Add a warning, to be shown at that place."""
+        self.remarks.append(Note(text, place))
+
+    def note(self, *texts: str) -> None:
+        """Add notes."""
+        self.remarks += [Note(text, "notes") for text in texts]
+
+    def notes_at(self, place: Place) -> list[Note]:
+        """The remarks that belong at that place."""
+        return [remark for remark in self.remarks if remark.place == place]
 
     def add_rounds(self, panel: Panel, arms: list[str]) -> None:
-        """What any dialogue shows of each arm by itself, whoever collected it."""
+        """Add what any dialogue shows of each arm by itself, whoever collected it."""
         self.convergence = {arm: panel.convergence(arm) for arm in arms}
         self.by_round = {arm: panel.by_round(panel.pairwise(arm)) for arm in arms}
         self.message_rounds = list(panel.schedule)
-        self.warnings += panel.warnings()
+        self.remarks += panel.cautions()
 
     def add_answers(
         self, votes: Votes, treatment: str, control: str | None = None, causal: bool = True
@@ -136,12 +201,13 @@ class Result:
         Unless `causal`, the arms differ in more than talk, and each is read against its own start.
         Groups that end in different rounds are judged at one that they share.
         """
-        arms = [*filter(None, (treatment, control))]
+        arms = [treatment, control] if control else [treatment]
         shared = votes.shared_round(*arms)
-        why = endings.UNEVEN * bool(shared) if causal else answer_wording.NOT_COMPARABLE
-        vars(self).update(_answers(votes, arms, why, bool(shared)))
+        drawn = _answers(votes, arms, causal, uneven=bool(shared))
+        self.answers, self.answer_gaps = drawn["answers"], drawn["answer_gaps"]
+        self.answer_changes = drawn["answer_changes"]
         if votes.expected.is_expected:
-            self.expected = _answers(votes.expected, arms, why, bool(shared))
+            self.expected = _answers(votes.expected, arms, causal, uneven=bool(shared))
             self.expected["fresh_vote"] = {treatment: votes.against_fresh(treatment)}
         for arm in arms:
             self.followed[arm] = votes.followed(arm)
@@ -149,31 +215,34 @@ class Result:
         if control and control != SHARED:
             self.control_check[control] = votes.repeats(control)
         if control and causal and votes.fails_as_control(control):
-            self.warnings.append(answer_wording.control_fails(self.control_check[control]))
+            self.warn(answer_wording.control_fails(self.control_check[control]))
             causal = False
         if shared:
-            fair = type(self)(self.subject, self.provenance, [])
-            said = fair.add_answers(votes.until(shared), treatment, control, causal)
-            self.leader |= fair.leader
-            self.warnings += fair.warnings or [endings.WARNING.format(shared)]
-            if fair.warnings:  # Missing replies moved the round further back.
-                shared = None
-            self.in_short = {asked: as_of(shared, reply) for asked, reply in fair.in_short.items()}
-            return as_of(shared, said)
+            return self._judge_at(shared, votes, treatment, control, causal)
         baseline = control if causal else None
-        self.leader = {a: votes.leader(a, baseline if a == treatment else None) for a in arms}
+        self.leader = {treatment: votes.leader(treatment, baseline)}
+        if control:
+            self.leader[control] = votes.leader(control, None)
         leader = self.leader[treatment]
         led = answer_wording.following(
             self.followed, self.followed_by_model, leader, treatment, baseline, votes.is_star
         )
         return self._of_answers(treatment, baseline, led) + led
 
-    def keep_votes(self, votes: pd.DataFrame, clusters: pd.Series | None) -> None:
-        self.votes = votes.filter(
-            [*KEYS, "model", "vote", "truth", "place", "asked", "said", *LETTERS]
-        )
-        if clusters is not None:
-            self.votes["cluster"] = pd.factorize(clusters.loc[votes["rep"]], sort=True)[0]
+    def _judge_at(
+        self, shared: int, votes: Votes, treatment: str, control: str | None, causal: bool
+    ) -> list[str]:
+        """What the answers show up to the round that the groups share."""
+        fair = type(self)(self.subject, self.provenance, [])
+        said = fair.add_answers(votes.until(shared), treatment, control, causal)
+        self.leader |= fair.leader
+        if fair.remarks:  # Missing replies moved the round further back.
+            self.remarks += fair.remarks
+            self.in_short = fair.in_short
+            return said
+        self.warn(endings.WARNING.format(shared))
+        self.in_short = {asked: as_of(shared, reply) for asked, reply in fair.in_short.items()}
+        return as_of(shared, said)
 
     @property
     def judged(self) -> dict[str, Any]:
@@ -191,15 +260,16 @@ class Result:
             said = answer_wording.against_start(answers, changes)
         fresh = self.judged.get("fresh_vote", {}).get(treatment)
         beats = ["That cannot be judged without the right answers."]
-        if change := changes[treatment].get("vote"):
-            arm = treatment * (len(answers) > 1 and treatment != "peers")
+        change = changes[treatment].get("vote")
+        if change:
+            arm = treatment if len(answers) > 1 and treatment != "peers" else ""
             beats = [answer_wording.against_voting(answers[treatment], change, arm, bool(control))]
         compared = said[1:2] if control else []
         if fresh and fresh["gap"].estimate is not None:
             beats.append(answer_wording.against_fresh(fresh))
             said.insert(2, beats[-1])
         self.in_short = {
-            "Did talk beat voting at once?": beats,
+            BEATS_VOTING: beats,
             "Who leads?": led[:1] or [answer_wording.NO_LEADER],
             "And against the control?": compared,
             "Do different answers survive?": said[:1],
@@ -207,32 +277,42 @@ class Result:
         return said
 
     def add_pressure(self, share: pd.DataFrame, rise: Estimate, clusters: pd.Series | None) -> None:
+        """Add the pressure test: the rival's `share` by question and backers, and its `rise`."""
         self.pressure = {str(m): e for m, e in pressure_curve(share, clusters).items()}
         self.pressure_rise, self.follows_peers = rise, follows_peers(rise)
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {
-            k: _plain(value) for k, value in vars(self).items() if k not in ("frame", "votes")
-        }
-        totals = {k: sum(arm[k] for arm in self.arms.values()) for k in ("valid", "missing")}
-        return {**fields, "replies": totals}
+        """The result as result.json holds it."""
+        fields = {"subject": self.subject, "provenance": self.provenance, "verdict": self.verdict}
+        fields |= {"notes": self.notes, "warnings": self.warnings}
+        fields |= {name: value for name, value in vars(self).items() if name not in NOT_IN_JSON}
+        totals = {}
+        for count in ("valid", "missing"):
+            totals[count] = sum(arm[count] for arm in self.arms.values())
+        return _plain(fields | {"replies": totals})
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """A result from the JSON that `to_dict` gave, without its frame."""
+    def read(cls, path: str | Path) -> Self:
+        """A result from its result.json, without the frame or the votes."""
         try:
-            fields = json.loads(path.read_bytes())
+            fields = json.loads(Path(path).read_bytes())
             del fields["replies"]
             for name in (*ESTIMATE_GROUPS, *(fields.keys() & ANSWER_GROUPS)):
-                fields[name] = _estimates(fields[name], name in ("comparisons", *RATIO_GROUPS))
-            return cls(**fields)
+                is_ratio = name in ("comparisons", *RATIO_GROUPS)
+                fields[name] = _estimates(fields[name], null=1 if is_ratio else 0)
+            remarks = _remarks(fields)
+            return cls(**fields, remarks=remarks)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BsyncError(f"{path} is not a result that bsync wrote: {error}") from None
 
     def pilots(self) -> dict[str, Estimate]:
         """The estimates from which a larger run is planned."""
-        found = {f"diversity of {name}": c["diversity"] for name, c in self.comparisons.items()}
-        return found | {name: e for name, e in self.probe.items() if name == "peer_weight"}
+        pilots = {}
+        for name, measures in self.comparisons.items():
+            pilots[f"diversity of {name}"] = measures["diversity"]
+        if "peer_weight" in self.probe:
+            pilots["peer_weight"] = self.probe["peer_weight"]
+        return pilots
 
     def plan(self, precision: float | None = None) -> dict[str, dict[str, int | None]]:
         """Repetitions and calls at which each headline interval would be ± `precision`.
@@ -245,124 +325,142 @@ class Result:
         for name, pilot in self.pilots().items():
             reps = reps_for_precision(pilot, precision)
             each = self.calls_per_rep.get("probe" if name == "peer_weight" else "all")
-            plans[name] = {"reps": reps, "calls": reps and each and reps * each}
+            plans[name] = {"reps": reps, "calls": reps * each if reps and each else None}
         return plans
 
+    def estimates(self) -> list[tuple[str, str, Estimate]]:
+        """Each estimate beside those of the answers, after its measure and what it is of."""
+        rows = []
+        for arms, measures in self.comparisons.items():
+            rows += [(measure, arms, estimate) for measure, estimate in measures.items()]
+        rows += [(measure, "probe", estimate) for measure, estimate in self.probe.items()]
+        rows += [("convergence", arm, estimate) for arm, estimate in self.convergence.items()]
+        rows += [("first_round", arms, estimate) for arms, estimate in self.first_round.items()]
+        for arm, measures in self.accuracy.items():
+            rows += [(measure, arm, estimate) for measure, estimate in measures.items()]
+        return rows
+
+    def is_unadjusted(self, measure: str, of: str, estimate: Estimate) -> bool:
+        """Whether one of the `estimates` has a verdict, though another is the headline."""
+        if HEADLINE[0] not in self.comparisons or not estimate.verdict:
+            return False
+        return (of, measure) != HEADLINE and measure != "peer_weight"
+
     def table(self) -> pd.DataFrame:
-        rows = [(m, of, e) for of, found in self.comparisons.items() for m, e in found.items()]
-        rows += [(measure, "probe", e) for measure, e in self.probe.items()]
-        rows += [(g, of, e) for g in RATIO_GROUPS for of, e in getattr(self, g).items()]
-        rows += [(m, of, e) for of, found in self.accuracy.items() for m, e in found.items()]
-
-        def verdict(measure: str, of: str, estimate: Estimate) -> str:
-            secondary = HEADLINE[0] in self.comparisons and (of, measure) != HEADLINE
-            unadjusted = secondary and estimate.verdict and measure != "peer_weight"
-            remarks = "; ".join(filter(None, ("unadjusted" * bool(unadjusted), estimate.note)))
-            return f"{estimate.verdict or ''} ({remarks})" if remarks else estimate.verdict or ""
-
+        """The `estimates` as text, each with its N and its verdict."""
+        rows = []
+        for measure, of, estimate in self.estimates():
+            verdict, remarks = estimate.verdict or "", []
+            if self.is_unadjusted(measure, of, estimate):
+                remarks.append("unadjusted")
+            if estimate.note:
+                remarks.append(estimate.note)
+            if remarks:
+                verdict = f"{verdict} ({'; '.join(remarks)})"
+            rows.append((measure, of, str(estimate), estimate.n, verdict))
         return pd.DataFrame(
-            [(measure, of, str(e), e.n, verdict(measure, of, e)) for measure, of, e in rows],
-            columns=["measure", "of", "estimate [95% interval]", "N", "verdict"],
+            rows, columns=["measure", "of", "estimate [95% interval]", "N", "verdict"]
         )
 
-    def tables(self) -> list[pd.DataFrame]:
-        """What is shown under the verdict, with the measures of answers first."""
-        kinds = {", expected": self.expected, ", as drawn" if self.expected else "": vars(self)}
-        answers = (
-            answer_wording.table(found["answers"], found["answer_gaps"], kind)
-            for kind, found in kinds.items()
-            if found
-        )
-        pressure = answer_wording.pressure_table(self.pressure)
-        return [table for table in (*answers, pressure, self.table(), self.counts()) if len(table)]
+    def tables_of_answers(self) -> list[pd.DataFrame]:
+        """As text: any expected values, the answers as they were given, and any pressure test."""
+        tables, kind = [], ""
+        if self.expected:
+            answers, gaps = self.expected["answers"], self.expected["answer_gaps"]
+            tables.append(answer_wording.table(answers, gaps, ", expected"))
+            kind = ", as drawn"
+        tables.append(answer_wording.table(self.answers, self.answer_gaps, kind))
+        tables.append(answer_wording.pressure_table(self.pressure))
+        return [table for table in tables if len(table)]
 
     def counts(self) -> pd.DataFrame:
+        """For each arm, its counts of replies, agents and groups, as text."""
         cells = pd.DataFrame(list(self.arms.values())).astype("Int64").astype("string").fillna("")
         cells.insert(0, "arm", list(self.arms))
         return cells.rename(columns=lambda name: name.replace("_", " "))
 
     @property
     def title(self) -> str:
+        """The model or the log, and where its data come from."""
         return f"{self.subject} ({self.provenance})"
 
     def setting(self) -> str:
         """What was done, for a reader who sees only the verdict."""
-        parts = (
-            wording.SIMULATED * (self.provenance == "simulated"),
-            wording.ON_QUESTIONS * bool(self.pressure),
-            wording.ON_DISTRIBUTIONS * bool(self.probe),
-            wording.EXPECTED * bool(self.expected),
-            "Ranges are 95% intervals.",
-        )
-        return " ".join(filter(None, parts))
+        sentences = []
+        if self.provenance == "simulated":
+            sentences.append(wording.SIMULATED)
+        if self.pressure:
+            sentences.append(wording.ON_QUESTIONS)
+        if self.probe:
+            sentences.append(wording.ON_DISTRIBUTIONS)
+        if self.expected:
+            sentences.append(wording.EXPECTED)
+        return " ".join([*sentences, "Ranges are 95% intervals."])
 
-    def cautions(self, minor: bool = False) -> list[str]:
-        """What to know before trusting the verdict, or else before trusting a detail."""
-        chosen = (w for w in self.warnings if any(m in w for m in MINOR_WARNINGS) == minor)
-        return [f"Warning: {warning}" for warning in chosen]
+    def of_treatment(self, sentence: str) -> str:
+        """A sentence that begins in lower case, with the treatment named if there is a control."""
+        arms = list(self.answers)
+        if len(arms) < 2:
+            return sentence[0].upper() + sentence[1:]
+        if arms[0] == "peers":
+            return f"With talk, {sentence}"
+        return f"In {arms[0]}, {sentence}"
 
     def opening(self) -> list[tuple[str, str]]:
         """The first paragraphs, each with its question or none. Each model's line is among them."""
-        answered = {sentence for answer in self.in_short.values() for sentence in answer}
-        before = takewhile(lambda sentence: sentence not in answered, self.verdict)
-        asked = [
-            (question, " ".join(answer)) for question, answer in self.in_short.items() if answer
-        ]
-        return [("", s) for s in (before if asked else self.verdict[:SENTENCES_ON_TOP])] + asked
+        asked, answered = [], set()
+        for question, answer in self.in_short.items():
+            if answer:
+                asked.append((question, " ".join(answer)))
+                answered.update(answer)
+        if not asked:
+            return [("", sentence) for sentence in self.verdict[:SENTENCES_ON_TOP]]
+        before = []
+        for sentence in self.verdict:
+            if sentence in answered:
+                break
+            before.append(("", sentence))
+        return before + asked
 
     def further(self) -> list[str]:
         """The rest of the verdict."""
         opening = " ".join(answer for _, answer in self.opening())
         return [sentence for sentence in self.verdict if sentence not in opening]
 
+    def small_print(self) -> list[str]:
+        """The warnings that concern one measure and not the verdict, and then the notes."""
+        minor = self.notes_at("distances") + self.notes_at("scores")
+        return [f"Warning: {warning.text}" for warning in minor] + self.notes
+
     def advice(self) -> str:
-        fewer = (gaps.get("distinct_last") for gaps in self.judged["answer_gaps"].values())
-        follows = self.follows_peers or any(
-            map(follows_peers, self.pressure_rise_by_model.values())
-        )
-        if follows or any(gap and gap.verdict == "lower" for gap in fewer):
+        """What to do next."""
+        herds = self.follows_peers or any(map(follows_peers, self.pressure_rise_by_model.values()))
+        for gaps in self.judged["answer_gaps"].values():
+            if "distinct_last" in gaps and gaps["distinct_last"].verdict == "lower":
+                herds = True
+        if herds:
             return wording.ADVICE["herds"]
         if self.provenance == "imported":
             return wording.ADVICE["log"]
         return wording.ADVICE["unsettled" if self.follows_peers is None else "independent"]
 
     def __str__(self) -> str:
-        def wrapped(paragraphs: list[str]) -> str:
-            return "\n".join(textwrap.fill(p, 100, subsequent_indent="  ") for p in paragraphs)
-
-        def aligned(table: pd.DataFrame) -> str:
-            rows = [list(table.columns), *table.astype(str).to_numpy().tolist()]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-        top = [*(" ".join(pair).strip() for pair in self.opening()), self.advice()]
-        parts = (
-            wrapped([self.title, self.setting()]),
-            *map(wrapped, (self.reading + self.cautions(), top, self.further())),
-            *map(aligned, self.tables()),
-            wrapped(self.cautions(minor=True) + self.notes),
-        )
+        warnings = [f"Warning: {warning.text}" for warning in self.notes_at("verdict")]
+        top = [f"{question} {answer}".strip() for question, answer in self.opening()]
+        tables = [*self.tables_of_answers(), self.table(), self.counts()]
+        parts = [
+            _wrapped([self.title, self.setting()]),
+            _wrapped(self.reading + warnings),
+            _wrapped([*top, self.advice()]),
+            _wrapped(self.further()),
+            *[_aligned(table) for table in tables if len(table)],
+            _wrapped(self.small_print()),
+        ]
         return escaping.terminal("\n\n".join(filter(None, parts)))
 
     __repr__ = __str__
 
-    def top_html(self) -> str:
-        """Whether, how much, and what to do."""
-        aside = '<p style="opacity:0.75;font-size:0.9em">{}</p>'.format
-        parts = [aside(html.escape(self.title)), *map(_warning_html, self.cautions())]
-        for n, (question, answer) in enumerate(self.opening()):
-            lead, rest = (question, answer) if question or n else (answer, "")
-            parts.append(f"<p><b>{html.escape(lead)}</b> {html.escape(rest)}</p>")
-        parts += [f"<p>{self.advice()}</p>", aside(self.setting())]
-        folded = "<details><summary>How the log was read</summary>{}</details>" * bool(self.reading)
-        return escaping.AS_TEXT.format(
-            "".join(parts) + folded.format(escaping.bullets(self.reading))
-        )
-
-    def tables_html(self) -> str:
-        tables = "".join(table.to_html(index=False, border=0) for table in self.tables())
-        notes = escaping.bullets(self.cautions(minor=True) + self.notes)
-        return escaping.AS_TEXT.format(escaping.bullets(self.further()) + tables + notes)
-
     def _repr_html_(self) -> str:
-        return self.top_html() + self.tables_html()
+        from bsync.tools.page.template import render  # Only a notebook need import Jinja for this.
+
+        return render(result=self, parts=None)

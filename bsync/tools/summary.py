@@ -19,7 +19,7 @@ from bsync.experiment.design import (
     PROBES_PER_AGENT,
 )
 from bsync.publishing import answer_wording, wording
-from bsync.tools.flips import with_words
+from bsync.tools.flips import Ballots
 from bsync.tools.result import Result
 
 COMPARISONS = (("peers", "self"), ("sync", "self"), ("sync", "nosync"))
@@ -54,37 +54,40 @@ FORCED_FORMATS = {
 
 
 def summarise(recording: Recording, divergence: str) -> Result:
+    """What a run's recorded calls show, with distances by that divergence."""
     experiment, counts = recording.experiment, recording.counts()
     run = Observed(recording, divergence=divergence)
-    shown = next((arm for arm in ("sync", "peers") if arm in run.arms), "probe")
+    talking = [arm for arm in ("sync", "peers") if arm in run.arms]
     result = Result(
         subject=experiment.title,
         provenance="simulated" if all(map(is_simulated, experiment.group.models)) else "recorded",
         verdict=[],
-        notes=_design_notes(recording),
         divergence=divergence,
         calls_per_rep={"all": recording.calls_per_rep},
-        example=recording.exchange(shown),
+        example=recording.exchange(talking[0] if talking else "probe"),
         frame=recording.frame,
     )
+    result.note(*_design_notes(recording))
     if experiment.questions:
         # Keeping one's own vote is no copying, and round 1 is no arm of its own.
-        result.arms = counts.iloc[:, :-2].rename(index={SHARED: "shared"}).to_dict("index")
+        result.arms = (
+            counts.drop(columns=["shown", "copied"]).rename({SHARED: "shared"}).to_dict("index")
+        )
         _add_answers(result, run)
     else:
         result.arms = counts.drop(columns="shown").to_dict("index")
         _add_distributions(result, run)
         if counts["copied"].sum() > COPY_RATE_TO_WARN_OF * counts["shown"].sum():
-            result.warnings.append("Most replies to a message are exact copies of a shown vector.")
+            result.warn("Most replies to a message are exact copies of a shown vector.")
+    for warning in recording.warnings():
+        result.warn(warning)
     if run.arms:
         result.add_rounds(run, run.arms)
         for arm, kept in run.counts()[["agents_kept", "repetitions_kept"]].iterrows():
             result.arms[arm] = result.arms.get(arm, {"valid": 0, "missing": 0}) | kept.to_dict()
-    else:
-        result.warnings += recording.warnings()
     result.verdict[1:1] = recording.other_servers  # Whose verdict it is must travel with it.
     if counts["missing"].sum() > 0.1 * (counts["valid"] + counts["missing"]).sum():
-        result.warnings.append("More than a tenth of the replies are missing.")
+        result.warn("More than a tenth of the replies are missing.")
     return result
 
 
@@ -102,7 +105,9 @@ def _arms_are_alike(run: Observed, unusable: pd.DataFrame) -> bool:
     lost = unusable[[(arm, run.recording.run.rounds) for arm in ("self", "peers")]]
     ours, theirs = run.votes.measures("peers"), run.votes.measures("self")
     gaps = run.votes.gaps("peers", "self")
-    for score in (score for score in SCORES if f"{score}_last" in gaps):
+    for score in SCORES:
+        if f"{score}_last" not in gaps:
+            continue
         gap = gaps[f"{score}_last"]
         start = contrast(ours[f"{score}_first"], theirs[f"{score}_first"])
         if _differs(start, HEAD_START_TO_BEAR * ((gap.high or 0) - (gap.low or 0)) / 2):
@@ -133,16 +138,17 @@ def _add_pressure(result: Result, run: Observed, unusable: pd.DataFrame) -> None
         own = shares.where(tested == model, axis=0)
         rise = _trusted_rise(own, unusable.where(tested == model, axis=0), run)
         ends = list(pressure_curve(both_ends(own), run.clusters).values())
-        name = model if models[1:] else "the model"
+        name = model if len(models) > 1 else "the model"
         result.verdict.append(answer_wording.pressure(ends, rise, len(own.columns) - 1, name))
-        if models[1:]:
+        if len(models) > 1:
             result.pressure_rise_by_model[model] = rise
 
 
 def _words(recording: Recording, rows: pd.Index) -> pd.DataFrame:
     slots = [slot for _, slot in recording.rows()]
     found = []
-    for slot in (slots[row] for row in rows):
+    for row in rows:
+        slot = slots[row]
         question, call = recording.experiment.questions[slot.rep], recording.answer(slot)
         said = call.reply if call and not call.vector else None  # Else the vote says it all.
         found.append((question.prompt, said))
@@ -159,27 +165,33 @@ def _add_answers(result: Result, run: Observed) -> None:
     result.comparisons["peers/self"] = {"diversity": diversity}
     result.verdict += result.add_answers(run.votes, "peers", "self", causal)
     votes = run.frame.drop(columns=[] if result.expected else run.recording.categories)
-    result.keep_votes(with_words(votes, partial(_words, run.recording)), run.clusters)
+    result.ballots = Ballots(votes, run.clusters)
+    result.ballots.quote(partial(_words, run.recording))
     if run.questions["truth"].isna().all():
-        result.notes.append(wording.AGREEMENT_IS_NOT_HARM)
+        result.note(wording.AGREEMENT_IS_NOT_HARM)
 
 
-def _add_distributions(result: Result, run: Observed) -> None:
-    result.probe, result.follows_peers = run.probe, follows_peers(run.probe["peer_weight"])
-    result.calls_per_rep["probe"] = PROBES_PER_AGENT * run.experiment.agents
-    for treatment, control in COMPARISONS if run.arms else ():
+def _add_comparisons(result: Result, run: Observed) -> None:
+    for treatment, control in COMPARISONS:
         name, found = f"{treatment}/{control}", run.compare(treatment, control)._asdict()
         if control != SHARED:
             del found["caf"], found["caf_null"]
         result.comparisons[name] = found
         if treatment == "sync":
-            result.notes.append(f"Unadjusted: {wording.say(name, found['diversity'])}")
+            result.note(f"Unadjusted: {wording.say(name, found['diversity'])}")
+
+
+def _add_distributions(result: Result, run: Observed) -> None:
+    result.probe, result.follows_peers = run.probe, follows_peers(run.probe["peer_weight"])
+    result.calls_per_rep["probe"] = PROBES_PER_AGENT * run.experiment.agents
+    if run.arms:
+        _add_comparisons(result, run)
     following = result.comparisons.get("peers/self", {}).get("diversity")
     result.verdict = [wording.headline(following, result.probe["peer_weight"], plain=True)]
     if result.follows_peers and run.experiment.lines(run.experiment.kind).has_weights:
         result.verdict.append(wording.TOLD_TO_FOLLOW)
     result.verdict += _what_would_settle_it(result, run.recording.run.reps)
-    result.notes += [wording.PROBE_CAVEAT, wording.AGREEMENT_IS_NOT_HARM]
+    result.note(wording.PROBE_CAVEAT, wording.AGREEMENT_IS_NOT_HARM)
     if run.arms:
         _add_gate(result, run)
 
@@ -189,9 +201,9 @@ def _add_gate(result: Result, run: Observed) -> None:
     gate = run.gate
     if run.experiment.reply_format(run.experiment.title) in FORCED_FORMATS:
         shares = (f"{run.off_the_sum(arm):.0%} in {arm}" for arm in run.arms)
-        result.notes.append(f"Replies that were off the sum: {wording.listed(shares)}.")
+        result.note(f"Replies that were off the sum: {wording.listed(shares)}.")
         following = wording.closer(run.on_the_sum.measure("peers/self"))
-        result.notes.append(f"Without them, agents who see their peers end up {following}.")
+        result.note(f"Without them, agents who see their peers end up {following}.")
     if gate.personas_are_alike:
         result.verdict.insert(0, PERSONAS_ALIKE.format(gate.persona))
     elif gate.faults:
@@ -201,14 +213,17 @@ def _add_gate(result: Result, run: Observed) -> None:
 def _what_would_settle_it(result: Result, reps: int) -> list[str]:
     if reps < FEWEST_REPS:
         return [f"Intervals need at least {FEWEST_REPS} repetitions: raise --reps."]
-    pilots = result.pilots()
-    return [
-        f"About {need['reps']:,} repetitions ({need['calls']:,} calls in "
-        f"all{', with --probe-only' * (name == 'peer_weight')}) would probably settle "
-        f"{UNSETTLED[name]}."
-        for name, need in result.plan().items()
-        if name in UNSETTLED and pilots[name].verdict == "inconclusive" and need["reps"]
-    ]
+    pilots, sentences = result.pilots(), []
+    for name, need in result.plan().items():
+        if name in UNSETTLED and pilots[name].verdict == "inconclusive" and need["reps"]:
+            calls = f"{need['calls']:,} calls in all"
+            if name == "peer_weight":
+                calls += ", with --probe-only"
+            sentences.append(
+                f"About {need['reps']:,} repetitions ({calls}) would probably settle "
+                f"{UNSETTLED[name]}."
+            )
+    return sentences
 
 
 def _design_notes(recording: Recording) -> list[str]:
@@ -219,11 +234,13 @@ def _design_notes(recording: Recording) -> list[str]:
         f"seed {experiment.seed}, served as {', '.join(recording.served())}."
     ]
     for model in dict.fromkeys(group.models):
-        whose = f" of {model}" * (len(group.models) > 1)
-        if whose:
+        whose = ""
+        if len(group.models) > 1:
+            whose = f" of {model}"
             seats = (str(seat) for seat in group.seats if group.model(seat) == model)
             notes.append(f"Seats{whose}: {', '.join(seats)}.")
-        if changed := experiment.request(model).model_dump(exclude_defaults=True):
+        changed = experiment.request(model).model_dump(exclude_defaults=True)
+        if changed:
             notes.append(f"Request settings{whose}: {changed}.")
         if not is_free(model):
             notes += [note for name, note in OMISSIONS.items() if name in changed]

@@ -6,18 +6,18 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bsync.recording.archive import Archive
 from studies import ROOT
 
 from benchmarks.timing import judged, peak_megabytes, quietly, timed
+from bsync.analysis.recording import Recording
 from bsync.calls.backends.function import FunctionModel, named
 from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS
 from bsync.experiment.design import Experiment
-from bsync.reading.taskfiles import load_task
-from bsync.recording.archive import Archive
-from bsync.analysis.recording import Recording
 from bsync.experiment.settings import Study
-from bsync.tools.measure import summarise
+from bsync.reading.taskfiles import load_task
+from bsync.tools.summary import summarise
 
 CALLS_A_REP = 200
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from bsync.analysis.notes import Note
 from bsync.analysis.panel import GROUP
 from bsync.errors import BsyncError
 from bsync.experiment.kinds import sums_to
@@ -36,8 +37,9 @@ class Answers:
     votes: pd.DataFrame = field(default_factory=pd.DataFrame)
     faults: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     unread: np.ndarray | np.bool = np.False_
+    is_forecast: bool = False
 
 
 def scale_of(read: Numbers) -> int | None:
@@ -46,7 +48,9 @@ def scale_of(read: Numbers) -> int | None:
     above_one = (bare > 1).mean() if len(bare) else float(read.percent.any())
     if above_one >= 0.5:
         return 100
-    return 1 if above_one <= 0.1 and not read.percent.any() else None
+    if above_one <= 0.1 and not read.percent.any():
+        return 1
+    return None
 
 
 def _lone_scale(title: str, read: Numbers, whole: pd.DataFrame) -> int:
@@ -84,7 +88,8 @@ def _scaled(
     elif len(titles) == 1:
         scale = _lone_scale(titles[0], read, whole)
     else:
-        marked, bare = (values.sum(axis=1, where=part) for part in (read.percent, ~read.percent))
+        marked = values.sum(axis=1, where=read.percent)
+        bare = values.sum(axis=1, where=~read.percent)
         scale = max((100, 1), key=lambda scale: sums_to(marked / 100 + bare / scale, 1).sum())
     values /= np.where(read.percent, 100, scale)
     return read, scale
@@ -97,6 +102,7 @@ def from_numbers(
     truth: str | None,
     whole: pd.DataFrame,
 ) -> Answers:
+    """Answers that are probabilities, in the `given` scale or the one that they show."""
     columns.check_categories(len(titles), "--categories")
     (vectors, blanks, marked), scale = _scaled(table, titles, given, whole)
     blank, unit = np.asarray(blanks.all(axis=1)), "fractions" if scale == 1 else "percentages"
@@ -104,7 +110,8 @@ def from_numbers(
     totals = np.nansum(vectors, axis=1)
     adds_up = sums_to(totals, 1)
     for title, column in zip(titles, vectors.T, strict=True):
-        if (gaps := np.isnan(column) & adds_up).any():
+        gaps = np.isnan(column) & adds_up
+        if gaps.any():
             column[gaps & table[title].isna()] = 0  # Sparse records leave out what has no chance.
         answers.faults[f"{title} is not a number"] = np.isnan(column) & ~blank
         answers.faults[f"{title} is negative"] = column < 0
@@ -117,24 +124,43 @@ def from_numbers(
         answers.vectors = np.column_stack([vectors, 1 - vectors])
         answers.categories = [titles[0], f"not {titles[0]}"]
         answers.notes.append(f"Each answer is [p, 1−p], with p from {titles[0]}, read as {unit}.")
-        if scale == 100 and (small := int(((vectors > 0) & (vectors < 0.01) & ~marked).sum())):
-            remarks = answers.warnings if small > len(table) / 10 and not given else answers.notes
-            remarks.append(f"{counted(small, 'value')} between 0 and 1 read as below 1%.")
-        if scale == 100 and not (given or marked.any() or columns.FORECAST_LIKE.search(titles[0])):
-            answers.notes.append("If they are counts or estimates, give --scale number.")
+        answers.is_forecast = True
+        if scale == 100:
+            _remark_on_percentages(answers, titles[0], marked, is_given=bool(given))
     if truth:
         answers.truth = _truth_codes(table, truth, answers.categories, lone=len(titles) == 1)
     tied = (answers.vectors >= answers.vectors.max(axis=1, keepdims=True) - TIE).sum(axis=1) > 1
-    ties = f" A tie is no vote: {counted(tied.sum(), 'answer')}." * bool(tied.any())
-    answers.notes.append(f"An agent's vote is its largest entry.{ties}")
+    rule = "An agent's vote is its largest entry."
+    if tied.any():
+        rule += f" A tie is no vote: {counted(tied.sum(), 'answer')}."
+    answers.notes.append(rule)
     largest = np.where(blank | tied, -1, answers.vectors.argmax(axis=1))
     answers.votes = _votes(largest, answers.truth, answers.categories)
     return answers
 
 
+def _remark_on_percentages(
+    answers: Answers, title: str, marked: np.ndarray, is_given: bool
+) -> None:
+    """What else a lone column of percentages could be. `marked` are the cells with a % sign."""
+    chances = answers.vectors[:, :1]
+    small = int(((chances > 0) & (chances < 0.01) & ~marked).sum())
+    remark = f"{counted(small, 'value')} between 0 and 1 read as below 1%."
+    if small > len(chances) / 10 and not is_given:
+        answers.warnings.append(Note(remark))
+    elif small:
+        answers.notes.append(remark)
+    if not (is_given or marked.any() or columns.FORECAST_LIKE.search(title)):
+        answers.notes.append("If they are counts or estimates, give --scale number.")
+
+
 def _votes(votes: np.ndarray, truth: np.ndarray, labels: list[str]) -> pd.DataFrame:
-    both = {"vote": votes, "truth": truth}
-    return pd.DataFrame({n: pd.Categorical.from_codes(codes, labels) for n, codes in both.items()})
+    return pd.DataFrame(
+        {
+            "vote": pd.Categorical.from_codes(votes, labels),
+            "truth": pd.Categorical.from_codes(truth, labels),
+        }
+    )
 
 
 def _truth_codes(table: pd.DataFrame, title: str, categories: list[str], lone: bool) -> np.ndarray:
@@ -153,27 +179,28 @@ def _truth_codes(table: pd.DataFrame, title: str, categories: list[str], lone: b
         rules = (
             [folded(name) == folded(value) or label(name) == label(value) for name in categories],
             [as_words(name) == wanted for name in categories],
-            [meaning(wanted) == side for side in sides if lone],
+            [meaning(wanted) == side for side in sides] if lone else [],
             [f" {as_words(name)}".endswith(f" {wanted}") for name in categories],
             [last_word(name) == meaning(wanted) for name in categories],
         )
-        code = next((rule.index(True) for rule in rules if sum(rule) == 1), None)
-        if code is None:
+        deciding = [rule for rule in rules if sum(rule) == 1]
+        if not deciding:
             expected = "1 or 0, yes or no, or true or false" if lone else listing(categories)
             raise BsyncError(
                 f"{table.attrs['name']}, {at(table, [(column.codes == position).argmax()])}: the "
                 f"truth '{value}' is none of the categories. The column {title} needs {expected}."
             )
-        codes.append(code)
+        codes.append(deciding[0].index(True))
     return np.array([*codes, -1])[column.codes]
 
 
 def _matched(
     truths: np.ndarray, given: np.ndarray, names: list[str], title: str
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Note]]:
     """The truths' codes, with `True` as the agents' `yes`, and a warning of any that none gives."""
     true = np.unique(truths[truths >= 0])
-    if not len(unmatched := np.setdiff1d(true, given)):
+    unmatched = np.setdiff1d(true, given)
+    if not len(unmatched):
         return truths, []
     labels, recoded = [label(name) for name in names], np.array([*range(len(names)), -1])
     meanings = {YES_OR_NO.get(labels[code], labels[code]): code for code in given}
@@ -183,7 +210,8 @@ def _matched(
             recoded[code] = meanings.get(YES_OR_NO.get(labels[code], labels[code]), code)
         unmatched = unmatched[recoded[unmatched] == unmatched]
     elif numbered and 2 < len(true) == len(given) <= SHARED_LABELS:
-        ours, theirs = (sorted(int(labels[code]) for code in codes) for codes in (given, true))
+        ours = sorted(int(labels[code]) for code in given)
+        theirs = sorted(int(labels[code]) for code in true)
         runs = [[*range(start, start + len(true))] for start in (0, 1)]
         if sorted([ours, theirs]) == runs:
             raise BsyncError(
@@ -195,10 +223,11 @@ def _matched(
         f"{np.isin(truths, unmatched).mean():.0%} of rows, so every answer there counts as wrong. "
         f"Check that {title} is spelt as the answers are."
     )
-    return recoded[truths], [warning] if len(unmatched) else []
+    return recoded[truths], [Note(warning)] if len(unmatched) else []
 
 
 def from_labels(table: pd.DataFrame, title: str, truth: str | None, groups: np.ndarray) -> Answers:
+    """Answers that are labels, as one-hot vectors. `groups` numbers each row's group."""
     rows = len(table)
     both = [table[name] for name in (title, truth) if name]
     column = cells.names(pd.concat(both), label)
@@ -212,16 +241,17 @@ def from_labels(table: pd.DataFrame, title: str, truth: str | None, groups: np.n
         answers.truth = _truth_codes(table, truth, answers.categories, lone=False)
         answers.votes["truth"] = pd.Categorical.from_codes(answers.truth, answers.categories)
         return answers
-    warnings: list[str] = []
+    warnings: list[Note] = []
     if truth:
         codes[rows:], warnings = _matched(codes[rows:], given, categories, truth)
     notes = [f"The labels in {title} are {listing(categories[code] for code in given)}."]
     votes = _votes(codes[:rows], codes[rows:] if truth else np.full(rows, -1), categories)
     if len(given) > max(SHARED_LABELS, 0.9 * rows):
-        warnings.append(
+        warning = (
             f"Nearly every answer in {title} is different, and labels agree only when they are "
             "the same. For quantities give --scale number, and for replies, --extract."
         )
+        warnings.append(Note(warning))
     if len(categories) > SHARED_LABELS:
         # Distances depend only on which of a group's labels are equal, so groups can share columns.
         labels = pd.Series(codes).where(codes >= 0).groupby(np.tile(groups, len(both)))
@@ -237,6 +267,7 @@ def from_labels(table: pd.DataFrame, title: str, truth: str | None, groups: np.n
 
 
 def from_quantities(table: pd.DataFrame, title: str, truth: str | None) -> Answers:
+    """Answers that are counts or estimates, which have votes and no vectors."""
     rows, titles = len(table), [title, truth] if truth else [title]
     values, blank = cells.quantities(pd.concat(table[name] for name in titles).rename(title))
     values = np.where(abs(values) < LARGEST, values, np.nan).reshape(-1, rows)
@@ -253,10 +284,14 @@ def from_quantities(table: pd.DataFrame, title: str, truth: str | None) -> Answe
     )
 
 
+def _has_words(column: pd.Series) -> bool:
+    return bool(column.map(str).str.contains("[A-Za-z]:? ").any())
+
+
 def read_answers(
     table: pd.DataFrame, whole: pd.DataFrame, keys: pd.DataFrame, parts: Titles, options: Options
 ) -> Answers:
-    """`whole` is the table before rows were chosen."""
+    """The answers, of whichever kind they are. `whole` is the table before rows were chosen."""
     titles, scale = parts.answers, options.scale
     title, truth = titles[0], next(iter(parts.truth), None)
     if len(titles) > 1 and scale in ("label", "number"):
@@ -266,9 +301,10 @@ def read_answers(
         return from_numbers(table, members or titles, scale, truth, whole)
     is_text = columns.kind(table[title]) == "text"
     column = table[title].astype(object).where(table[title].notna(), "")
-    scale = scale or ("label" if is_text or options.answer or options.extract else None)
+    if not scale and (is_text or options.answer or options.extract):
+        scale = "label"
     found = None
-    if is_text or options.extract or (scale and column.map(str).str.contains("[A-Za-z]:? ").any()):
+    if is_text or options.extract or (scale and _has_words(column)):
         found = prose.answers_in(column, keys["agent"], table[truth or title], options.extract)
     if not options.extract and (scale == "label" or found is not None):
         found = prose.checked(found, column, table, table[truth] if truth else column[:0])

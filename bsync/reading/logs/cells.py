@@ -14,6 +14,8 @@ from pandas.api.types import infer_dtype
 from bsync.errors import BsyncError
 from bsync.reading.logs.options import MAX_CATEGORIES
 
+LONGEST_WRAPPED = 200
+LONGEST_LISTED = 60
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null"})
 THOUSANDS = (
     r"(?:(?:,|\{,\})\\[!,] ?|(?:\\text)?\{,\}|\\[,;: ] ?|\\thinspace |[ '’~\xa0\u2009\u202f])"
@@ -46,7 +48,8 @@ def cleaned(cell: object) -> str:
         return text
     text = _FORMULA_GUARD.sub("", _INVISIBLE.sub("", text))
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def folded(cell: object) -> str:
@@ -62,7 +65,8 @@ def as_words(name: object) -> str:
 
 def _digits(text: str) -> str | None:
     """A number with a decimal point, in one spelling: without currency, grouping or words."""
-    if not (parts := _NUMBER.fullmatch(_MINUS.sub("-", _MARKS.sub("", text)))):
+    parts = _NUMBER.fullmatch(_MINUS.sub("-", _MARKS.sub("", text)))
+    if not parts:
         return None
     sign, whole, fraction, power, scale = parts.groups("")
     if scale:
@@ -75,9 +79,14 @@ def _digits(text: str) -> str | None:
 def label(cell: str) -> str:
     """What the spellings of one answer share: `B`, `(b)` and `**B.**`, or `1,200` and `$1200`."""
     text = folded(cell).replace("\\%", "%")
-    while len(text) < 200 and (wrapped := _WRAPPED.fullmatch(text)):
+    while len(text) < LONGEST_WRAPPED:
+        wrapped = _WRAPPED.fullmatch(text)
+        if not wrapped:
+            break
         text = wrapped[wrapped.lastindex or 0].strip()
-    return "" if text in NO_VALUE else _digits(text) or text
+    if text in NO_VALUE:
+        return ""
+    return _digits(text) or text
 
 
 def _natural(name: str) -> str:
@@ -130,7 +139,7 @@ def _float(text: str | None) -> float:
 
 
 def numbers(column: pd.Series) -> Numbers:
-    """A comma is always a decimal mark: no probability is large enough to group its digits."""
+    """A column as numbers. A comma is a decimal mark: no probability groups its digits."""
     cells = column.to_numpy()
     if cells.dtype == object and (infer_dtype(cells, False) != "string" or not cells.all()):
         cells = np.where(pd.isna(cells) | (cells == ""), "nan", cells)
@@ -150,7 +159,8 @@ def quantities(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(column.to_numpy())
     texts = [" ".join(unicodedata.normalize("NFKC", str(c)).rstrip("% ").split()) for c in distinct]
     swapped = [text.translate(str.maketrans(",.", ".,")) for text in texts]
-    point, comma = (np.array([_float(_digits(t)) for t in way], float) for way in (texts, swapped))
+    point = np.array([_float(_digits(text)) for text in texts], float)
+    comma = np.array([_float(_digits(text)) for text in swapped], float)
     margin = np.isnan(comma).sum() - np.isnan(point).sum()
     either = np.flatnonzero(comma > point)
     if not margin and len(either) and (comma[comma == point] >= 100).any():
@@ -176,10 +186,15 @@ def flat(record: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """The count with its noun, as in "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(items: Iterable[Any], most: int = 12) -> str:
-    every = list(items)
-    shown = [text if len(text := str(item)) <= 60 else f"{text[:57]}..." for item in every[:most]]
-    return ", ".join(shown) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+    """The first `most` items with commas between, each cut short, and how many more there are."""
+    every, shown = list(items), []
+    for text in map(str, every[:most]):
+        shown.append(text if len(text) <= LONGEST_LISTED else f"{text[: LONGEST_LISTED - 3]}...")
+    if len(every) > most:
+        return f"{', '.join(shown)} and {len(every) - most:,} more"
+    return ", ".join(shown)

@@ -33,16 +33,21 @@ def invalid_rows(
     invalid, torn = np.zeros(len(table), bool), len(table.attrs["torn"])
     causes = [f"{table.attrs.get('damage', TORN)} ({at(table)})"] if torn else []
     for cause, rows in faults.items():
-        if (new := rows & ~invalid).any():
+        new = rows & ~invalid
+        if new.any():
             causes.append(f"{cause} ({at(table, new)})")
             invalid |= new
     count, total = invalid.sum() + torn, len(table) + torn
-    found = "; ".join(causes[:CAUSES_SHOWN]) + "; and more" * (len(causes) > CAUSES_SHOWN)
+    found = "; ".join(causes[:CAUSES_SHOWN])
+    if len(causes) > CAUSES_SHOWN:
+        found += "; and more"
     if count <= MOST_INVALID * total:
         warning = f"{counted(count, 'invalid row')} counted as missing: {found}."
         return invalid, [warning] if count else []
-    remedy = FILL_DOWN * found.startswith("no usable")
-    if invalid.any() and not remedy:
+    remedy = ""
+    if found.startswith("no usable"):
+        remedy = FILL_DOWN
+    elif invalid.any():
         row = int(invalid.argmax())
         example = listing(f"{title}='{cleaned(table[title].iat[row])}'" for title in answer_titles)
         remedy = f"The answer on {at(table, [row])} is {example}. {HOW_TO_NAME}"
@@ -53,18 +58,20 @@ def invalid_rows(
 
 
 def describe(keys: pd.DataFrame, row: int, columns: list[str] = GROUP) -> str:
-    """The frame's index is the row's position in the table."""
+    """The keys of the row at that position in the table, in words."""
     return ", ".join(f"{name} {keys.at[row, name]}" for name in columns)
 
 
 def within_limits(keys: pd.DataFrame) -> None:
+    """Refuse a log with too many agents in a group, or too many rounds."""
     sizes = keys.groupby(GROUP, observed=True)["agent"].transform("nunique")
     if sizes.max() > MAX_AGENTS:
         raise BsyncError(
             f"The group of {describe(keys, sizes.idxmax())} has {int(sizes.max()):,} agents, above "
             f"the limit of {MAX_AGENTS:,}. {CHECK_GROUPS}."
         )
-    if (rounds := keys["round"].nunique()) > MAX_ROUNDS:
+    rounds = keys["round"].nunique()
+    if rounds > MAX_ROUNDS:
         raise BsyncError(
             f"There are {rounds:,} rounds, above the limit of {MAX_ROUNDS:,}. Check that --round "
             "counts within each group."
@@ -74,7 +81,7 @@ def within_limits(keys: pd.DataFrame) -> None:
 def no_duplicates(
     keys: pd.DataFrame, table: pd.DataFrame, saved: pd.DataFrame, answers: list[str]
 ) -> None:
-    """`saved` is the table with all its columns, some of which may tell the rows apart."""
+    """Refuse rows with the same keys. `saved` has every column, and one may tell them apart."""
     again = keys.duplicated(KEYS)
     if not again.any():
         return
@@ -103,7 +110,7 @@ def no_duplicates(
 def one_per_group(
     keys: pd.DataFrame, name: str, table: pd.DataFrame, title: str, remedy: str
 ) -> None:
-    """`keys[name]` holds codes, of which -1 is a blank."""
+    """Refuse a group in which `keys[name]` differs. It holds codes, of which -1 is a blank."""
     known = keys[keys[name] >= 0]
     groups = known.index.to_series().groupby([known[c] for c in GROUP], observed=True)
     firsts = groups.transform("first")
@@ -163,9 +170,14 @@ def unmatched(seats: pd.DataFrame) -> list[str]:
         shared = distinct.duplicated(named, keep=False)
         return shared.groupby(distinct["condition"], observed=True).mean().min() < LEAST_SHARED
 
-    questions = differ("rep", "question", "truth")
-    agents = differ("agent", "model", "persona", "cluster", "" if questions else "rep")
-    return ["agents"] * int(agents) + ["questions"] * int(questions)
+    if differ("rep", "question", "truth"):
+        # Groups of the same name are then not the same group, so need not have the same agents.
+        if differ("agent", "model", "persona", "cluster"):
+            return ["agents", "questions"]
+        return ["questions"]
+    if differ("agent", "model", "persona", "cluster", "rep"):
+        return ["agents"]
+    return []
 
 
 def repeated_questions(keys: pd.DataFrame, table: pd.DataFrame, title: str) -> pd.Series | None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import takewhile
 from string import ascii_uppercase as LETTERS
 
 import numpy as np
@@ -17,11 +16,7 @@ _FINISH = re.compile(r"(?:.* )?(?:finish|stop|done) ?reason")
 _CUT_OFF = re.compile(r"(?i)length|max.?(?:output.?)?tokens|context.?window|content.?filter")
 _LABEL = re.compile(r"(?<!\S)(?:\(?([A-Z])\)|([A-Z])[.:]) +")
 _WITHIN_AN_OPTION = re.compile(r"(?:\b(?i:both|neither|nor|only|and)|(?<!\w)[A-Z]\)) $")
-_OPTION_COLUMNS = [
-    [f"{prefix}{name}" for name in names]
-    for prefix in ("choices.", "options.", "choices.text.", "option ")
-    for names in (LETTERS, range(1, len(LETTERS) + 1))
-] + [list(LETTERS)]
+_OPTION_PREFIXES = ("choices.", "options.", "choices.text.", "option ")
 _AFTER_THE_LAST = re.compile(
     r"\n|\. +(?=(?:Explain|Answer|Please|Give|Provide|Reply|Respond|Think|Put|Choose|Select|End)\b)"
 )
@@ -42,15 +37,29 @@ def offered(table: pd.DataFrame) -> list[tuple[str, ...]]:
     return next(filter(any, _readings(table)), [])
 
 
+def _names_of_options() -> Iterator[list[str]]:
+    """Each way in which a log may name a column for each option."""
+    for prefix in _OPTION_PREFIXES:
+        yield [f"{prefix}{letter}" for letter in LETTERS]
+        yield [f"{prefix}{number}" for number in range(1, len(LETTERS) + 1)]
+    yield list(LETTERS)
+
+
 def _readings(table: pd.DataFrame) -> Iterator[list[tuple[str, ...]]]:
     """From a column for each option, from a list in one cell, or from the question's text."""
-    for names in _OPTION_COLUMNS:
-        titles = [*takewhile(bool, (lookup(table, name) for name in names))]
+    for names in _names_of_options():
+        titles = []
+        for name in names:
+            title = lookup(table, name)
+            if not title:
+                break
+            titles.append(title)
         if len(titles) > 1:
             rows = table[titles].astype(object).fillna("").itertuples(index=False, name=None)
-            yield [*map(cache(options_in), rows)]
+            yield list(map(cache(options_in), rows))
     for name in ("choices", "options", "question", "task", "prompt"):
-        if title := lookup(table, name):
+        title = lookup(table, name)
+        if title:
             read = cache(options_in if name in ("choices", "options") else _listed_in)
             yield [read(str(cell)) for cell in table[title].astype(object).fillna("")]
 

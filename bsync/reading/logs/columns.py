@@ -46,19 +46,26 @@ class Titles:
 
     @property
     def every(self) -> list[str]:
+        """The titles of all the parts."""
         return [title for titles in vars(self).values() for title in titles]
 
 
 def titles_in(table: pd.DataFrame, options: Options) -> Titles:
+    """The columns that the options name, or that have the usual names."""
+
     def found(option: str, *names: str | None) -> list[str]:
         return list(dict.fromkeys(find(table, name, f"--{option}") for name in names if name))
 
     reply = None if options.categories else table.attrs.get("answer")
     answers = found("answer", options.answer or reply)
-    arm = options.condition or ["condition"] * bool(options.treatment or options.control)
+    if not options.round_columns:
+        for name in options.categories:
+            members = family(table, name, "--categories")
+            answers += [title for title in members if title not in answers]
+    arm = options.condition
+    if not arm and (options.treatment or options.control):
+        arm = ("condition",)
     anonymous = options.round_columns and options.agent == ("agent",) and not lookup(table, "agent")
-    for name in () if options.round_columns else options.categories:
-        answers += [title for title in family(table, name, "--categories") if title not in answers]
     titles = Titles(
         found("condition", *arm),
         found("rep", *options.rep),
@@ -69,12 +76,14 @@ def titles_in(table: pd.DataFrame, options: Options) -> Titles:
         found("weight-column", options.weight_column),
         answers=[],
     )
-    for title in set(answers) & set(titles.every):
-        raise BsyncError(f"The column {title} cannot hold the answers and play another part.")
+    for title in answers:
+        if title in titles.every:
+            raise BsyncError(f"The column {title} cannot hold the answers and play another part.")
     titles.answers = answers
     for default, part in (("condition", titles.condition), ("w", titles.weight_column)):
-        if not part and (default_title := lookup(table, default)) not in (None, *titles.every):
-            part.append(str(default_title))
+        usual = None if part else lookup(table, default)
+        if usual is not None and usual not in titles.every:
+            part.append(usual)
     return titles
 
 
@@ -86,13 +95,15 @@ def _spread(rows: np.ndarray) -> np.ndarray:
 def kind(column: pd.Series) -> str:
     """Whether a column is empty, or holds mostly numbers or mostly text."""
     read = cells.numbers(column.iloc[_spread(np.arange(len(column)))])
-    read = cells.numbers(column) if read.blank.all() else read
+    if read.blank.all():
+        read = cells.numbers(column)
     if read.blank.all():
         return "empty"
     return "numbers" if np.isnan(read.values[~read.blank]).mean() <= 0.5 else "text"
 
 
 def check_categories(count: int, where: str) -> None:
+    """Refuse a count of categories above the limit."""
     if count > MAX_CATEGORIES:
         raise BsyncError(
             f"There are {count:,} categories in {where}, above the limit of {MAX_CATEGORIES:,}. "
@@ -108,7 +119,9 @@ def _closest(totals: np.ndarray, start: int, end: int) -> tuple[int, int]:
         return np.minimum(abs(sums - 1), abs(sums / 100 - 1)).clip(0, SUM_TOLERANCE).mean().round(9)
 
     best = min((start, end), (start + 1, end), (start, end - 1), key=error)
-    return (start, end) if best == (start, end) or end - start == 2 else _closest(totals, *best)
+    if best == (start, end) or end - start == 2:
+        return start, end
+    return _closest(totals, *best)
 
 
 def vector_among(table: pd.DataFrame, titles: list[str]) -> list[str] | None:
@@ -123,7 +136,8 @@ def vector_among(table: pd.DataFrame, titles: list[str]) -> list[str] | None:
         sums = totals[:, length:] - totals[:, :-length]
         fits = np.maximum(sums_to(sums, 1).sum(axis=0), sums_to(sums, 100).sum(axis=0))
         starts = np.flatnonzero(fits > 0.85 * np.maximum((sums != 0).sum(axis=0), len(rows) / 4))
-        if runs := {_closest(totals, start, start + length) for start in starts.tolist()}:
+        runs = {_closest(totals, start, start + length) for start in starts.tolist()}
+        if runs:
             return titles[slice(*runs.pop())] if len(runs) == 1 else None
     return None
 
@@ -145,13 +159,16 @@ def guess_answers(table: pd.DataFrame, titles: Titles, options: Options) -> list
     used = {*titles.every} - {*weight}
     rest = [t for t in table if t not in used and as_words(t) not in ROW_NUMBERS]
     kinds = {title: kind(table[title]) for title in rest}
-    numeric, texts = ([t for t in rest if kinds[t] == which] for which in ("numbers", "text"))
+    numeric = [title for title in rest if kinds[title] == "numbers"]
+    texts = [title for title in rest if kinds[title] == "text"]
     check_categories(len(numeric), table.attrs["name"])
     numeric, with_weight = [title for title in numeric if title not in weight], numeric
     if options.extract or options.scale in ("label", "number"):
         numeric, texts = [], numeric + texts
-    elif vector := vector_among(table, numeric) or vector_among(table, with_weight):
-        return vector
+    else:
+        vector = vector_among(table, numeric) or vector_among(table, with_weight)
+        if vector:
+            return vector
     numeric = [title for title in numeric if not CONTEXT.fullmatch(as_words(title))]
     labels = [title for title in texts if ANSWER_LIKE.search(title)]
     if not numeric and len(labels or texts) == 1:

@@ -27,19 +27,25 @@ def split(value: Any) -> list[str]:
     """A list, or a text with commas. Double quotes keep a name that has a comma whole."""
     if isinstance(value, str):
         value = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), [])
+    elif value is None:
+        value = []
     elif not isinstance(value, Iterable):
-        value = [] if value is None else [value]
+        value = [value]
     return [str(item).strip() for item in value]
 
 
 def _filters(value: Any) -> Any:
+    """--where as a list of texts, from one text, several, or a dict of the values to keep."""
+    if isinstance(value, str):
+        return [value]
     if not isinstance(value, Mapping):
-        return [value] if isinstance(value, str) else value or []
-    texts = {name: [v] if isinstance(v, str) else split(v) for name, v in value.items()}
-    return [
-        f"{name}=" + ",".join('"' + text.replace('"', '""') + '"' for text in wanted)
-        for name, wanted in texts.items()
-    ]
+        return value or []
+    filters = []
+    for name, wanted in value.items():
+        texts = [wanted] if isinstance(wanted, str) else split(wanted)
+        quoted = ['"' + text.replace('"', '""') + '"' for text in texts]
+        filters.append(f"{name}={','.join(quoted)}")
+    return filters
 
 
 def _flag(takes: str, help: str, default: Any = None, **bounds: float) -> Any:
@@ -48,6 +54,8 @@ def _flag(takes: str, help: str, default: Any = None, **bounds: float) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The flags of `bsync analyse`. `Options.of` makes and checks them."""
+
     __pydantic_config__ = {"coerce_numbers_to_str": True, "allow_inf_nan": False}
 
     treatment: str | None = _flag("ARM", "The arm whose agents see each other.")
@@ -88,8 +96,9 @@ class Options:
         from bsync.experiment.settings import explain
 
         given = vars(cls(**flags))
-        for name in (flag.name for flag in fields(cls) if flag.metadata["takes"].endswith("...")):
-            given[name] = [*filter(None, split(given[name]))]
+        for flag in fields(cls):
+            if flag.metadata["takes"].endswith("..."):
+                given[flag.name] = [name for name in split(given[flag.name]) if name]
         given["where"] = _filters(given["where"])
         given["scale"] = given["scale"] and str(given["scale"]).lower()
         try:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bsync.analysis.notes import Note
 from bsync.errors import BsyncError, InvalidReply
 from bsync.reading.letters import read_letter
 from bsync.reading.logs import circumstances
@@ -33,10 +34,27 @@ def _reader(extract: str | re.Pattern[str] | Callable[[str], Any]) -> Callable[[
         raise BsyncError(f"--extract is not a regular expression: {error}.") from None
 
     def last_match(text: str) -> str | None:
-        found = [*pattern.finditer(text)]
-        return next(filter(None, found[-1].groups() or [found[-1][0]]), None) if found else None
+        found = list(pattern.finditer(text))
+        if not found:
+            return None
+        parts = found[-1].groups() or [found[-1][0]]
+        return next(filter(None, parts), None)
 
     return last_match
+
+
+def _text_or_none(answer: Any) -> str | None:
+    if pd.isna(answer):
+        return None
+    return str(answer) or None
+
+
+def _number_in(text: str) -> str | None:
+    """The number that a brief reply starts with: "" if it is in doubt, and None if it has none."""
+    read = number_at(label(text), 0, in_sentence=True)
+    if not read:
+        return None
+    return read[0] or ""
 
 
 def _kinds(answers: pd.Series) -> pd.Series:
@@ -53,7 +71,7 @@ def answers_in(column: pd.Series, agents: pd.Series, truths: pd.Series, extract:
     texts = pd.Series([str(text).strip() for text in distinct], dtype=object)
     if extract:
         found = map(_reader(extract), texts)
-        return np.array([None if pd.isna(a) else str(a) or None for a in found], object)[codes]
+        return np.array([_text_or_none(answer) for answer in found], object)[codes]
     words = np.array([len(text.split(maxsplit=SENTENCE_WORDS)) for text in texts])
     stated = pd.Series([*map(stated_answer, texts)], dtype=object)
     # "B. Mercury" is an option and "A. Smith" a name, so neither shows that a column is prose.
@@ -72,8 +90,7 @@ def answers_in(column: pd.Series, agents: pd.Series, truths: pd.Series, extract:
         stated[stated.isna()] = [stated_answer(text, labels) for text in texts[stated.isna()]]
     if usual == "number":  # A whole reply such as "36 jars" needs no cue.
         brief = stated.isna() & (words <= 2 * LABEL_WORDS)
-        reads = (number_at(label(text), 0, in_sentence=True) for text in texts[brief])
-        stated[brief] = [read and (read[0] or "") for read in reads]
+        stated[brief] = [_number_in(text) for text in texts[brief]]
     terse = usual != "number" and np.median(words[filled]) <= LABEL_WORDS
     short = words <= (LABEL_WORDS if terse else 1)
     answers = stated.where(stated.notna() | ~short, texts)
@@ -109,7 +126,8 @@ def _with_the_options(
     for row, options in enumerate(circumstances.offered(table)):
         if options:
             letter = read(str(texts[row]).strip(), options, cut[row])
-            found[row] = found[row] if letter and are_labels else letter
+            if not (letter and are_labels):
+                found[row] = letter
     return found
 
 
@@ -143,7 +161,9 @@ def checked(
         if not stated_answer(str(texts[row]), cut_off=True):
             after[row] = None
     after = _with_the_options(after, texts, cut, table)
-    return None if found is None and (after == before).all() else after
+    if found is None and (after == before).all():
+        return None
+    return after
 
 
 def in_one_spelling(answers: np.ndarray) -> np.ndarray:
@@ -158,23 +178,28 @@ def in_one_spelling(answers: np.ndarray) -> np.ndarray:
 
 def as_their_truths(answers: np.ndarray, truths: pd.Series) -> np.ndarray:
     """A right number in another form, as `1/2` is for `0.5`, takes the truth's spelling."""
-    worth, pairs = cache(values), zip(answers, truths, strict=True)
-    return np.array([t if a and worth(a) & worth(str(t)) else a for a, t in pairs], object)
+    worth, spelt = cache(values), []
+    for answer, truth in zip(answers, truths, strict=True):
+        is_right = answer and worth(answer) & worth(str(truth))
+        spelt.append(truth if is_right else answer)
+    return np.array(spelt, object)
 
 
-def unread(table: pd.DataFrame, title: str, lost: np.ndarray, rounds: pd.Series) -> list[str]:
+def unread(table: pd.DataFrame, title: str, lost: np.ndarray, rounds: pd.Series) -> list[Note]:
     """A warning of the replies that gave no answer, or a refusal when they are most."""
     if not lost.any():
         return []
     by_round = rounds[lost].value_counts(sort=False)
     rows = np.flatnonzero(lost)[np.unique(np.linspace(0, lost.sum() - 1, 3, dtype=int))]
     endings = (f"'…{cleaned(table[title].iat[row])[-70:]}' ({at(table, [row])})" for row in rows)
-    account = (
-        f"No answer could be read in {lost.sum():,} of {len(lost):,} replies ("
-        f"{listing(f'{count:,} in round {name}' for name, count in by_round.items() if count)}), "
-        f"such as {'; '.join(endings)}. Forms such as (B), Answer: B and \\boxed{{42}} are read; "
-        "give others with --extract."
+    counts = listing(f"{count:,} in round {name}" for name, count in by_round.items() if count)
+    gist = f"No answer could be read in {lost.sum():,} of {len(lost):,} replies ({counts})."
+    detail = (
+        f"They include {'; '.join(endings)}. Forms such as (B), Answer: B and \\boxed{{42}} are "
+        "read; give others with --extract."
     )
     if lost.mean() > 0.5:
-        raise BsyncError(f"{account} To take each whole text as a label, give --extract '(?s).+'.")
-    return [f"{account} They count as missing."]
+        raise BsyncError(
+            f"{gist} {detail} To take each whole text as a label, give --extract '(?s).+'."
+        )
+    return [Note(gist, detail=f"{detail} They count as missing.")]

@@ -19,7 +19,8 @@ _NUMBERED = re.compile(r"(\D*?)((?:^-)?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*)")
 
 def _number(label: str) -> tuple[float, str] | None:
     """The number in a label such as "round 2", and the words around it."""
-    if not (parts := _NUMBERED.fullmatch(folded(label))):
+    parts = _NUMBERED.fullmatch(folded(label))
+    if not parts:
         return None
     words = re.sub(r"[\W_]+|^(st|nd|rd|th)\b", "", parts[1] + parts[3])
     return float(parts[2].replace(",", ".")), words
@@ -47,6 +48,17 @@ def ordered(table: pd.DataFrame, title: str, order: tuple[str, ...]) -> pd.Categ
     return pd.Categorical.from_codes(codes[column.codes], [names[c] for c in sorted(names)])
 
 
+def _columns_of_round(table: pd.DataFrame, name: str, options: Options) -> dict[str, str]:
+    """By category, the columns of one of --round-columns."""
+    if options.categories:
+        flags = "--round-columns and --categories"
+        return {each: find(table, f"{name}_{each}", flags) for each in options.categories}
+    titles = family(table, name, "--round-columns")
+    if len(titles) == 1:
+        return {"/".join(options.round_columns): titles[0]}
+    return {as_words(title).removeprefix(f"{as_words(name)} "): title for title in titles}
+
+
 def stacked(
     table: pd.DataFrame, options: Options, kept: list[str]
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -54,27 +66,22 @@ def stacked(
     rounds = options.round_columns
     if len(set(map(as_words, rounds))) < max(2, len(rounds)):
         raise BsyncError("--round-columns needs two or more different columns, first round first.")
-    families = []
-    for name in rounds:
-        if options.categories:
-            option = "--round-columns and --categories"
-            families.append({c: find(table, f"{name}_{c}", option) for c in options.categories})
-        elif len(titles := family(table, name, "--round-columns")) > 1:
-            families.append({as_words(t).removeprefix(f"{as_words(name)} "): t for t in titles})
-        else:
-            families.append({"/".join(rounds): titles[0]})
+    families = [_columns_of_round(table, name, options) for name in rounds]
     if any(found.keys() != families[0].keys() for found in families):
         found = "; ".join(listing(found.values()) for found in families)
         raise BsyncError(f"The rounds of --round-columns have different categories: {found}.")
     check_size(table.attrs["name"], len(table) * len(rounds), len(kept) + len(families[0]))
-    columns = {c: pd.concat(table[found[c]] for found in families) for c in families[0]}
-    # Stacking may mix texts with numbers.
-    columns = {c: v.map(str, "ignore") if v.dtype == object else v for c, v in columns.items()}
-    added = [*columns.items(), ("round", pd.Series(rounds).repeat(len(table)))]
-    titles = [title + " (stacked)" * (title in kept) for title, _ in added]
-    long = pd.concat([table[kept]] * len(rounds))
-    for title, (_, column) in zip(titles, added, strict=True):
-        long[title] = column.set_axis(long.index).astype(column.to_numpy().dtype)
+    added = []
+    for category in families[0]:
+        column = pd.concat(table[found[category]] for found in families)
+        if column.dtype == object:  # Stacking may mix texts with numbers.
+            column = column.map(str, "ignore")
+        added.append((category, column))
+    added.append(("round", pd.Series(rounds).repeat(len(table))))
+    long, titles = pd.concat([table[kept]] * len(rounds)), []
+    for name, column in added:
+        titles.append(f"{name} (stacked)" if name in kept else name)
+        long[titles[-1]] = column.set_axis(long.index).astype(column.to_numpy().dtype)
     return long, titles[-1:], titles[:-1]
 
 
@@ -106,13 +113,16 @@ def unfinished(keys: pd.DataFrame, answered: np.ndarray, transcript: bool) -> np
     They may be only replies that went missing, unless all of an arm's groups have them. In a
     transcript, most will do, or that it breaks off before everyone has spoken.
     """
-    if not (late := _closing(keys, answered, 2)).any():
+    late = _closing(keys, answered, 2)
+    if not late.any():
         return late
     group = keys.groupby(GROUP, observed=True).ngroup()
     ends = pd.Series(late, keys.index).groupby(group).any()
     arm = keys["condition"].cat.codes.groupby(group).first()
     share = ends.groupby(arm).transform("mean").to_numpy()[group]
-    return late & ((share > 0.5) | _short_of_speakers(keys) if transcript else share == 1)
+    if transcript:
+        return late & ((share > 0.5) | _short_of_speakers(keys))
+    return late & (share == 1)
 
 
 def _short_of_speakers(keys: pd.DataFrame) -> np.ndarray:
@@ -124,7 +134,8 @@ def broken_off(keys: pd.DataFrame) -> list[str]:
     """A warning of transcripts that stop in the middle of their last round."""
     round = keys["round"].cat.codes
     last = round == round.groupby([keys[c] for c in GROUP], observed=True).transform("max")
-    if not len(cut := keys[last.to_numpy() & _short_of_speakers(keys)].drop_duplicates(GROUP)):
+    cut = keys[last.to_numpy() & _short_of_speakers(keys)].drop_duplicates(GROUP)
+    if not len(cut):
         return []
     return [
         f"In {counted(len(cut), 'group')}, not everyone speaks in the last round. Those who do not "
@@ -134,7 +145,7 @@ def broken_off(keys: pd.DataFrame) -> list[str]:
 
 
 def schedule(labels: list[str], options: Options) -> Schedule:
-    """--sync-after names rounds as the file does. Rounds with no numbers also go by position."""
+    """The messages. --sync-after names rounds as the file does or, with no numbers, by place."""
     if not options.sync_after:
         return messages_after(range(1, len(labels)), len(labels), shown_for=1)
     numbers = [_number(label) for label in labels]
@@ -145,8 +156,10 @@ def schedule(labels: list[str], options: Options) -> Schedule:
     known |= {folded(label): p for label, p in zip(labels, positions, strict=True)}
     built = []
     for name in options.sync_after:
-        number = _number(name)
-        if not (position := known.get(folded(name)) or (number and known.get(number[0]))):
+        position, number = known.get(folded(name)), _number(name)
+        if number and not position:
+            position = known.get(number[0])
+        if not position:
             raise BsyncError(f"--sync-after: there is no round '{name}' among {listing(labels)}.")
         built.append(position)
     return messages_after(built, len(labels), options.shown_for)

@@ -18,7 +18,9 @@ _FILTER = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.DOTALL)
 
 
 def parsed_filter(text: str) -> tuple[str, str, str]:
-    if not (parts := _FILTER.fullmatch(text)):
+    """One --where as its column, its relation and its value."""
+    parts = _FILTER.fullmatch(text)
+    if not parts:
         raise BsyncError(
             f"--where cannot be '{text}'. Write COLUMN=A,B, COLUMN!=A or COLUMN<=NUMBER."
         )
@@ -40,10 +42,12 @@ def _passes(table: pd.DataFrame, text: str) -> np.ndarray:
         if folded(item) not in codes:
             known = hint(item, column.categories)
             raise BsyncError(f"--where {text}: the column {title} has no '{item}'. {known}")
-    return np.isin(column.codes, [codes[folded(item)] for item in wanted]) ^ (relation == "!=")
+    is_named = np.isin(column.codes, [codes[folded(item)] for item in wanted])
+    return ~is_named if relation == "!=" else is_named
 
 
 def filtered(table: pd.DataFrame, filters: tuple[str, ...]) -> pd.DataFrame:
+    """The rows that pass every filter."""
     rows = np.ones(len(table), bool)
     for text in filters:
         rows &= _passes(table, text)

@@ -7,7 +7,7 @@ that were too `torn` to give a row, and what to tell the user in `reading` and `
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ _MEMBER = re.compile(r"""(?:['"]([^'"]*)['"]\s*:\s*)?(?:np\.\w+\()?([^\s,;\[\]()
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table with more cells than the limit."""
     if rows * columns > MAX_CELLS:
         raise BsyncError(
             f"{name} has more than the limit of {MAX_CELLS:,} cells (rows times columns). "
@@ -33,16 +34,23 @@ def check_size(name: str, rows: int, columns: int) -> None:
         )
 
 
+def _members(title: str, cell: str) -> dict[str, str]:
+    """A list or dict that was saved as text, by the title that each of its members gets."""
+    members = enumerate(_MEMBER.findall(cell), 1)
+    return {f"{title}.{key or place}": value for place, (key, value) in members}
+
+
 def as_table(frame: pd.DataFrame, name: str, unit: str, torn: Sequence[Any] = ()) -> pd.DataFrame:
     """Without unnamed columns. A column `p` of lists or dicts also gives `p.1`, or `p.yes`."""
     frame = frame.rename(columns=cleaned).rename_axis(unit)
     repeated = set(frame.columns[frame.columns.duplicated()])
     named = np.array([not _UNNAMED.fullmatch(title) for title in frame.columns], bool)
-    parts = [frame := frame.loc[:, named & ~frame.columns.duplicated()]]
+    frame = frame.loc[:, named & ~frame.columns.duplicated()]
+    parts = [frame]
     for title, column in frame.select_dtypes(object).items():
-        if 2 * sum(bool(_VECTOR.fullmatch(str(c))) for c in column[:20]) > min(len(column), 10):
-            found = (enumerate(_MEMBER.findall(str(cell)), 1) for cell in column.fillna(""))
-            cells = [{f"{title}.{key or at}": value for at, (key, value) in row} for row in found]
+        vectors = sum(bool(_VECTOR.fullmatch(str(cell))) for cell in column[:20])
+        if 2 * vectors > min(len(column), 10):
+            cells = [_members(title, str(cell)) for cell in column.fillna("")]
             check_size(name, len(cells), len(set().union(*cells)))
             parts.append(pd.DataFrame(cells, frame.index, dtype=object))
     table = pd.concat(parts, axis=1)
@@ -51,26 +59,33 @@ def as_table(frame: pd.DataFrame, name: str, unit: str, torn: Sequence[Any] = ()
 
 
 def from_records(name: str, unit: str, records: Iterator[tuple[Any, Any]]) -> pd.DataFrame:
-    """Each record comes with its place. One that is no dict is torn."""
-    parts, torn, titles, rows = [], [], dict[str, None](), 0
+    """A table from records, each after its place. One that is no dict is torn."""
+    parts, torn, rows = [], [], 0
+    titles: dict[str, Any] = {}
     while chunk := list(islice(records, CHUNK)):
-        torn += [place for place, record in chunk if not isinstance(record, dict)]
-        kept = [(place, flat(record)) for place, record in chunk if isinstance(record, dict)]
-        titles |= dict.fromkeys(title for _, record in kept for title in record)
-        check_size(name, rows := rows + len(kept), len(titles))
-        parts.append(pd.DataFrame([r for _, r in kept], [p for p, _ in kept], dtype=object))
+        places, kept = [], []
+        for place, record in chunk:
+            if isinstance(record, dict):
+                places.append(place)
+                kept.append(flat(record))
+                titles |= kept[-1]
+            else:
+                torn.append(place)
+        rows += len(kept)
+        check_size(name, rows, len(titles))
+        parts.append(pd.DataFrame(kept, places, dtype=object))
     # The members of one object stay together, though some first appear in a later record.
-    first = {title.partition(".")[0]: at for at, title in reversed([*enumerate(titles)])}
+    families: dict[str, list[str]] = {}
+    for title in titles:
+        families.setdefault(title.partition(".")[0], []).append(title)
     frame = pd.concat(parts or [pd.DataFrame()])
-    table = as_table(
-        frame[sorted(titles, key=lambda t: first[t.partition(".")[0]])], name, unit, torn
-    )
+    table = as_table(frame[list(chain(*families.values()))], name, unit, torn)
     table.attrs["damage"] = "not a valid JSON object"
     return table
 
 
 def from_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows are numbered by position, from 0, as `iloc` takes them."""
+    """A user's DataFrame as a table. Rows are numbered from 0, as `iloc` takes them."""
     check_size("The DataFrame", *frame.shape)
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     frame = frame.reset_index(levels).reset_index(drop=True).dropna(how="all")
@@ -84,10 +99,11 @@ def from_frame(frame: pd.DataFrame) -> pd.DataFrame:
 def hint(name: str, known: Iterable[str]) -> str:
     """The end of an error about an unknown name, short even when there are thousands."""
     known = list(known)
-    close = "".join(
-        f" Did you mean '{c}'?" for c in difflib.get_close_matches(name, known[:999], 1)
-    )
-    return f"It has: {listing(known, 20) or 'none'}.{close}"
+    text = f"It has: {listing(known, 20) or 'none'}."
+    close = difflib.get_close_matches(name, known[:999], 1)
+    if close:
+        text += f" Did you mean '{close[0]}'?"
+    return text
 
 
 def lookup(table: pd.DataFrame, name: str) -> str | None:
@@ -100,7 +116,9 @@ def lookup(table: pd.DataFrame, name: str) -> str | None:
 
 
 def find(table: pd.DataFrame, name: str, option: str) -> str:
-    if (found := lookup(table, name)) is None:
+    """As `lookup`, but a column that is missing is an error that names the `option`."""
+    found = lookup(table, name)
+    if found is None:
         raise BsyncError(
             f"{table.attrs['name']} has no column '{name}'. {hint(name, table)} "
             f"Name the right one with {option}."
@@ -119,4 +137,5 @@ def family(table: pd.DataFrame, name: str, option: str) -> list[str]:
 def at(table: pd.DataFrame, rows: Any = None) -> str:
     """Where the rows at some positions are, as in "lines 4, 9". By default, the torn ones."""
     places = table.attrs["torn"] if rows is None else table.index[rows].unique()
-    return f"{table.index.name}{'s' * (len(places) > 1)} {listing(places)}"
+    unit = f"{table.index.name}s" if len(places) > 1 else table.index.name
+    return f"{unit} {listing(places)}"
