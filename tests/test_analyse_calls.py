@@ -44,7 +44,7 @@ def user(text):
 
 def played(function, items=range(12)):
     """The function's own rows, and its calls."""
-    plan = {"talk": conversations(function, list(items))}
+    plan = {"talk": conversations(function, list(items), allow_unusable=0.5)}
     return collect(plan, max_new_calls=10_000)["talk"], calls_of(plan)
 
 
@@ -143,6 +143,8 @@ def test_votes_are_compared_by_the_option_and_only_last_attempts_count(truth):
     result = analysed(calls)
     assert_same_answers(measured(result), rows)
     assert (result.arms["talk"]["valid"], result.arms["talk"]["missing"]) == (72, 0)
+    with pytest.raises(BsyncError, match="different orders.*Drop --answer"):
+        bsync.analyse(calls, answer="text")
 
 
 def test_one_letter_as_the_truth_of_different_orders_is_refused():
@@ -168,30 +170,29 @@ def test_a_request_that_never_got_an_answer_is_missing_and_a_check_is_nothing():
     assert "12 calls with no round or agent left out." in result.reading
 
 
-def two_steps(hears, item, condition=None):
+def two_steps(model, hears, item):
     def tags(round, seat):
-        return {"round": round, "agent": seat, "truth": "A"} | (condition or {})
+        return {"round": round, "agent": seat, "truth": "A"}
 
-    first = yield [ask(SIMULATED, user(f"{item}?"), TREES, tags=tags(1, s)) for s in SEATS]
+    first = yield [ask(model, user(f"{item}?"), TREES, tags=tags(1, s)) for s in SEATS]
     again = []
     for seat in SEATS:
         peers = [first[other].vote for other in SEATS if hears and other != seat]
         chat, shown = user(f"{item}, after {peers}?"), (first[seat].vote, peers)
-        again.append(ask(SIMULATED, chat, TREES, shown=shown, tags=tags(2, seat)))
+        again.append(ask(model, chat, TREES, shown=shown, tags=tags(2, seat)))
     last = yield again
     return [{"first": first[s].vote, "last": last[s].vote, "truth": "A"} for s in SEATS]
 
 
-def counts_on(messages, seed):
+def guesses(messages, seed):
     return f"Answer: {random.Random(seed).choice('AAB')}"
 
 
-def test_entries_are_arms_and_a_shared_call_counts_in_each(monkeypatch):
-    monkeypatch.setitem(globals(), "SIMULATED", named(counts_on, "v1"))
-    items = np.arange(12)
+def test_entries_are_arms_and_a_shared_call_counts_in_each():
+    model, items = named(guesses, "v1"), np.arange(12)
     plan = {
-        "talk": conversations(partial(two_steps, True), list(items)),
-        "alone": conversations(partial(two_steps, False), list(items)),
+        "talk": conversations(partial(two_steps, model, True), list(items)),
+        "alone": conversations(partial(two_steps, model, False), list(items)),
     }
     rows, calls = collect(plan, max_new_calls=1000), calls_of(plan)
     assert calls["also_for"].map(len).sum() == 36
@@ -220,7 +221,7 @@ def test_a_tag_is_the_arm_and_a_round_without_it_is_common():
     result = analysed(calls, treatment="with", control="without")
     for arm, own in rows.groupby("arm"):
         assert_same_answers(measured(result, arm), own)
-    assert not result.warnings
+    assert "36 calls of rounds that the arms share counted in each." in result.reading
     with pytest.raises(BsyncError, match="both the tags.*--condition"):
         bsync.analyse(calls.assign(arm="x"))
 
@@ -294,7 +295,7 @@ def test_labels_come_from_values_or_texts(draw, how, flags):
 
 
 def chances(rng):
-    first, second = rng.randint(1, 30), rng.randint(31, 45)
+    first, second = rng.randrange(1, 30, 2), rng.randint(31, 45)  # So that none tie.
     return json.dumps(dict(zip(TREES, (first, second, 100 - first - second), strict=True)))
 
 
@@ -305,9 +306,9 @@ def test_vectors_are_read_and_a_truth_needs_their_names():
     unnamed = analysed(calls.assign(truth=None)).frame
     assert sorted(unnamed["value.3"]) == pytest.approx(sorted(v[2] for v in rows["value"]))
     first = rows[rows["round"] == 1]["value"]
-    right = np.mean([np.argmax(vector) == 1 and vector[1] != vector[2] for vector in first])
+    right = np.mean([np.argmax(vector) == 1 for vector in first])
     found = measured(analysed(calls, categories=TREES))
-    assert found["accuracy_first"] == pytest.approx(right, abs=0.02)  # A tie is no vote.
+    assert found["accuracy_first"] == pytest.approx(right)
 
 
 @pytest.mark.parametrize(
@@ -331,7 +332,7 @@ def test_what_is_ambiguous_names_the_cause_and_the_flag(draw, truth, how, words)
 
 
 def test_other_tags_are_named_with_flags():
-    rows, calls = played(partial(two_steps, True))
+    rows, calls = played(partial(two_steps, SIMULATED, True))
     renamed = calls.rename(columns={"round": "turn"})
     with pytest.raises(BsyncError, match="no tag 'round'.*--round"):
         bsync.analyse(renamed)

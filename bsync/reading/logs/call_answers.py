@@ -66,6 +66,7 @@ def with_answers(
     elif source == "value":
         calls, options = _with_values(calls, options, reading)
     else:
+        _check_one_order(calls, options)
         options = replace(options, answer=source)
     return calls.assign(**{ASKED: _questions(calls, options)}), options
 
@@ -110,6 +111,17 @@ def _is_answer(calls: pd.DataFrame, source: str, options: Options) -> np.ndarray
         is_lost &= ~only_talks
     is_lost &= ~calls.assign(is_lost=is_lost).duplicated([*keys, "is_lost"])
     return (has_value | is_lost).to_numpy()
+
+
+def _check_one_order(calls: pd.DataFrame, options: Options) -> None:
+    """A letter that is read from a text cannot be compared with one from another order."""
+    voting = calls[calls["options"] != ""]
+    orders = voting.groupby([*options.condition, *options.rep])["options"].nunique()
+    if (orders > 1).any():
+        raise BsyncError(
+            "Agents saw the options in different orders, so the letters in their texts cannot be "
+            "compared. Drop --answer and --extract, and their votes are compared by the option."
+        )
 
 
 def _in_turn(calls: pd.DataFrame, options: Options) -> pd.DataFrame:
@@ -234,8 +246,7 @@ def _with_values(
 ) -> tuple[pd.DataFrame, Options]:
     """A value is a vector, a number, a label, or an object of which the user names a field."""
     values = {cell: literal(cell) for cell in calls["value"].unique() if cell}
-    nested = [isinstance(value, list | tuple | dict) for value in values.values()]
-    if nested and all(nested):
+    if values and all(_has_members(cell, value) for cell, value in values.items()):
         return _with_members(calls, values, options)
     if options.categories:
         return calls, options
@@ -265,6 +276,11 @@ def _with_values(
         )
     reading.append("To count equal numbers as one vote, give --scale label.")
     return calls, replace(options, scale="number")
+
+
+def _has_members(cell: str, value: object) -> bool:
+    """Python would also take the label 1, 2 for a tuple."""
+    return isinstance(value, list | tuple | dict) and cell.startswith(("[", "(", "{"))
 
 
 def _is_number(value: object) -> bool:

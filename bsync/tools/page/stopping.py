@@ -36,7 +36,8 @@ def stopping_of(result: Result) -> Stopping | None:
     ballots = result.ballots
     if ballots is None or not ballots.has_truth:
         return None
-    stopped, right = {}, {}
+    stopped = {}
+    right: dict[str, dict[int, shares.Measured]] = {}
     for arm, measures in result.answers.items():
         if "vote_last" in measures and measures["vote_last"].n:
             stopped[arm] = _had_it_stopped(_scores(ballots, arm, bool(result.expected)))
