@@ -247,7 +247,7 @@ def test_a_pattern_or_a_function_takes_the_answer(extract):
 def test_unread_replies_are_missing_counted_by_round_and_shown():
     result = bsync.analyse(log("Answer: A", "B", "Answer: C", "(A)", "I pick (A).", "I agree."))
     assert result.arms["the log"]["missing"] == 5
-    assert "5 of 30 replies (5 in round 2), such as '…I agree.' (row 5)" in result.warnings[0]
+    assert "5 of 30 replies (5 in round 2). They include '…I agree.' (row 5)" in result.warnings[0]
     assert distinct(result) == [2, 1]
     assert str(result).index("No answer could be read") < str(result).index("different answers")
 
