@@ -10,7 +10,7 @@ from warm import forks
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-LONGEST = ("test_local.py", "test_rebuild.py", "test_release.py", "test_build.py")
+LONGEST = ("test_local.py", "test_rebuild.py", "test_build.py")
 
 
 def pytest_configure(config):

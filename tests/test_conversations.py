@@ -28,14 +28,13 @@ from voters import write_questions
 from bsync import BsyncError, named
 from bsync.calls.backends import pacing
 from bsync.calls.backends.base import Model, Reply
-from bsync.calls.budget import Budget
 from bsync.notebook import ask, collect, conversations, experiment, load_questions
 from bsync.study import notebooks
 from bsync.study.build import Build
 from bsync.tools.cli import main
 
 MODEL, LETTER = "compatible:a", "Answer with the letter of one option, and nothing else."
-GUIDE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/conversations.md").read_text(), re.S)
+GUIDE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/conversations.md").read_text(), re.S)[:4]
 
 
 def chatty(request):
@@ -178,7 +177,7 @@ def test_the_log_holds_each_text_once_and_gives_back_every_chat(server):
     rows(relay, range(5))
     (log,) = Path("data/runs").glob("*.jsonl")
     header = json.loads(log.read_text().partition("\n")[0])
-    assert (header["version"], header["model"], header["server"]) == (3, MODEL, server.url)
+    assert (header["version"], header["model"], header["server"]) == (4, MODEL, server.url)
     texts, chats = {}, {}
     for call in logged():
         texts |= call.get("texts", {})
@@ -246,7 +245,7 @@ def interruptible():
     [
         "bsync.calls.backends.served.ServedModel.submit",
         "bsync.calls.queue.read_answer",
-        "bsync.recording.chatlog.ChatLog.append",
+        "bsync.calls.log.Log.append",
     ],
 )
 def test_an_interrupt_amid_the_bookkeeping_loses_no_call(server, monkeypatch, step):
@@ -408,8 +407,8 @@ def test_a_local_model_ends_conversations_before_it_opens_more_and_alone(monkeyp
             yield ask(item[0], user(item[1]))
         return []
 
-    monkeypatch.setattr("bsync.recording.archive.open_model", Local)
-    monkeypatch.setattr("bsync.recording.archive.check_ready", lambda *_: None)
+    monkeypatch.setattr("bsync.calls.collector.open_model", Local)
+    monkeypatch.setattr("bsync.calls.collector.check_ready", lambda *_, **__: None)
     rows(function, [(model, n) for n in range(9) for model in ("local:a", "local:b")])
     assert [name for name, _ in events] == ["local:a"] * 28 + ["local:b"] * 28
     asked = [n for _, n in events[:27]]
@@ -484,8 +483,8 @@ plan = {{"it": conversations(growing, range(8))}}""")
 def test_a_kernel_reads_what_the_build_recorded_of_a_function(tmp_path):
     plan = GUIDE[2].partition("frame =")[0] + "plan = {0: conversations(delphi, quantities)}"
     write_notebook(plan, "print(collect(plan)[0].estimate.count())")
-    build = Build(["mine"], {})
-    build.archive.collect(build._plan("mine"), Budget(30))
+    build = Build(["mine"], {"max_new_calls": 30})
+    build.collect()
     done = notebooks.execute(build.notebooks["mine"], {}, tmp_path)
     assert done.cells[1].outputs[0].text == "30\n"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from loopback import Loopback, voters
+from raw_logs import read_log
 from voters import number, write_questions
 
 import bsync
@@ -36,7 +37,7 @@ def edit(change):
 def places(prompts):
     """For each log, oldest first: where each call stands, and the prompt that its seed was sent."""
     for log in sorted(Path().rglob("*_*.jsonl"), key=lambda log: log.stat().st_mtime_ns):
-        calls = map(json.loads, log.read_text().splitlines()[1:])
+        calls = read_log(log)[1]
         yield {c["seed"]: (c["arm"], c["round"], c["agent"], prompts[c["seed"]]) for c in calls}
 
 

@@ -1,6 +1,5 @@
 """Networks, mixed models, stubborn seats and messages, against loopback agents."""
 
-import json
 import re
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from loopback import Agents, Loopback, completion
+from raw_logs import calls_under
 from studies import ROOT, new_study
 from voters import Voters, number, peer_votes, write_questions
 from warm import forks
@@ -36,8 +36,7 @@ def served(answer, **options):
 
 
 def logged(arm):
-    lines = (line for log in Path().glob("**/*.jsonl") for line in log.read_text().splitlines())
-    return [call for call in map(json.loads, lines) if call.get("arm") == arm]
+    return [call for call in calls_under() if call["arm"] == arm]
 
 
 HEARS = {
@@ -71,7 +70,7 @@ def test_in_the_source_protocol_a_ring_is_scored_against_its_own_blend():
     x = result.frame.query("condition == 'sync' and rep == 0 and round == 4").iloc[:, 5:].to_numpy()
     for call in (c for c in logged("sync") if (c["rep"], c["round"]) == (0, 5)):
         expected = x[HEARS["ring"][call["agent"]]].mean(axis=0)
-        np.testing.assert_allclose(call["neighbor"], expected, atol=0.01)
+        np.testing.assert_allclose(call["peers"], expected, atol=0.01)
 
 
 def two_servers(tmp_path, monkeypatch, first, second):

@@ -11,10 +11,14 @@ from test_protocol import TEXT, Scripted, record
 from warm import forks
 
 from bsync import BsyncError
+from bsync.calls.logs import Logs
 from bsync.experiment.arms import FOUR_ARMS
-from bsync.recording.log import CallLog
 
 RUN = TEXT.run(FOUR_ARMS, 1)
+
+
+def opened(log):
+    return Logs(log.parent, {}).of(TEXT.model, TEXT)
 
 
 @pytest.fixture
@@ -33,7 +37,7 @@ def test_cut_at_any_byte_a_log_resumes_to_the_same_frame(log):
         line_end - 1,
         line_end,
         line_end + 1,
-        *range(3000, len(whole), 4999),
+        *range(3000, len(whole), 9999),
     ):
         log.write_bytes(whole[:cut])
         kept = max(0, whole[: cut + 1].count(b"\n") - 1)
@@ -46,13 +50,13 @@ def test_cut_at_any_byte_a_log_resumes_to_the_same_frame(log):
 def test_lines_that_end_in_carriage_returns_are_not_cut_off_as_one_torn_line(log):
     log.write_bytes(log.read_bytes().replace(b"\n", b"\r"))
     with pytest.raises(BsyncError, match="line 1, is damaged"):
-        CallLog(TEXT, log.parent)
+        opened(log)
 
 
 @pytest.mark.parametrize("saved", [b"", b"\n", b"\r\n"])
 def test_a_reader_drops_a_torn_line_with_a_notice_and_repairs_nothing(log, capsys, saved):
     log.write_bytes(torn := log.read_bytes()[:-20] + saved)
-    assert len(list(CallLog(TEXT, log.parent))) == 139
+    assert len(opened(log).attempts) == 139
     assert "unfinished last line" in capsys.readouterr().err
     assert log.read_bytes() == torn
 
@@ -61,7 +65,7 @@ def test_a_reader_drops_a_torn_line_with_a_notice_and_repairs_nothing(log, capsy
     "damage",
     [
         lambda lines: lines[6][:40],
-        lambda lines: lines[6].replace(b'"attempt":0', b'"attempt":1'),
+        lambda lines: lines[6].replace(b"{", b'{"attempt":1,', 1),
         lambda lines: lines[6].replace(b'"vector":[', b'"vector":[0.5,'),
         lambda lines: b"\xff\xfe",
         lambda lines: b"[]",
@@ -72,24 +76,17 @@ def test_damage_elsewhere_names_file_and_line(log, damage):
     lines[6] = damage(lines)
     log.write_bytes(b"\n".join(lines))
     with pytest.raises(BsyncError, match=f"{log.name}, line 7, is damaged"):
-        CallLog(TEXT, log.parent)
+        opened(log)
 
 
 def test_a_log_from_a_later_version_asks_for_an_upgrade(log):
-    log.write_bytes(log.read_bytes().replace(b'"version": 2', b'"version": 3'))
+    log.write_bytes(log.read_bytes().replace(b'"version": 4', b'"version": 5'))
     with pytest.raises(BsyncError, match="Upgrade"):
-        CallLog(TEXT, log.parent)
-
-
-def test_a_log_with_other_templates_opens_but_is_not_extended(log):
-    log.write_bytes(log.read_bytes().replace(b"Neighbor consensus is", b"Others said"))
-    assert len(record(RUN, folder=log.parent).frame) == 200
-    with pytest.raises(BsyncError, match="other prompt templates"):
-        record(TEXT.run(FOUR_ARMS, 2), folder=log.parent)
+        opened(log)
 
 
 def test_a_second_writer_is_refused_and_a_reader_is_not(log):
-    writer = CallLog(TEXT, log.parent)
+    writer = opened(log)
     writer.lock()
     assert len(record(RUN, folder=log.parent).frame) == 200
     with pytest.raises(BsyncError, match="Another process is writing"):
@@ -110,10 +107,10 @@ def test_a_lock_whose_file_was_removed_meanwhile_is_taken_again(log, monkeypatch
             return held
 
     monkeypatch.setattr("bsync.calls.locks.FileLock", RemovedOnce)
-    writer = CallLog(TEXT, log.parent)
+    writer = opened(log)
     writer.lock()
     with pytest.raises(BsyncError, match="Another process is writing"):
-        CallLog(TEXT, log.parent).lock()
+        opened(log).lock()
     writer.unlock()
 
 

@@ -14,6 +14,7 @@ import pytest
 from click.testing import CliRunner
 from loopback import BLOCKED, Agents, Loopback, Script, completion, error
 from nbclient import NotebookClient
+from raw_logs import read_log
 
 import bsync
 from bsync.calls.backends import pacing
@@ -54,7 +55,7 @@ def log_file():
 
 
 def logged():
-    return [json.loads(line) for line in log_file().read_bytes().splitlines()[1:]]
+    return read_log(log_file())[1]
 
 
 def undisturbed(**options):
@@ -230,7 +231,7 @@ def test_settings_in_study_toml_are_sent_and_logged(study):
         result = measure(server, probe_only=True, **SMALL)
     body, header = server.requests[-1].body, json.loads(log_file().read_bytes().splitlines()[0])
     assert (body["max_tokens"], body["top_k"], body.get("temperature")) == (99, 5, None)
-    assert header["settings"]["request"]["temperature"] == "omit"
+    assert header["settings"]["temperature"] == "omit"
     assert header["provider_fields"] == {"top_k": 5}
     assert any("temperature was omitted" in note for note in result["notes"])
 
@@ -301,7 +302,7 @@ def test_an_echoed_key_reaches_no_file_and_no_output():
     assert done.exit_code == 0, done.output
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     files = {path.name: path.read_text("utf-8") for path in Path("out").iterdir()}
-    assert {"report.html", "report.ipynb", "replies.csv", "result.json"} < files.keys()
+    assert {"report.html", "replies.csv", "result.json"} < files.keys()
     assert "[hidden]" in files["report.html"] and "<script>x" not in files["report.html"]
     assert not any(KEY in text for text in (done.output, *files.values()))
 

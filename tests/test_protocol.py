@@ -10,17 +10,15 @@ from scipy import stats
 from bsync import BsyncError
 from bsync.calls.backends.base import Model, Reply
 from bsync.calls.budget import Budget
+from bsync.calls.collector import Collector
+from bsync.calls.results import recording_of
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS
 from bsync.experiment.design import Experiment
-from bsync.experiment.kinds import as_shown
-from bsync.experiment.prompts import message_text
-from bsync.experiment.protocol import Shown, aside_for
+from bsync.experiment.kinds import DISTRIBUTION, as_shown
 from bsync.experiment.schedules import SCHEDULES
-from bsync.experiment.settings import RequestSettings
+from bsync.experiment.settings import RequestSettings, Study
+from bsync.experiment.trials import Trial, aside_for
 from bsync.reading.taskfiles import load_task
-from bsync.recording.archive import Archive
-from bsync.analysis.recording import Recording
-from bsync.experiment.settings import Study
 
 DIALOGUE_ARMS = (*FOUR_ARMS, "irrelevant")
 TEXT = Experiment("compatible:scripted", load_task("stereotypes"))
@@ -43,9 +41,9 @@ class Scripted(Model):
 
 
 def record(run, model=None, folder=None):
-    archive = Archive(folder, Study(), {run.experiment.model: model or Scripted()})
-    archive.collect([run], Budget())
-    return Recording(run, archive.transcript(run.experiment))
+    collector = Collector(folder, Study(), {run.experiment.model: model or Scripted()})
+    collector.collect([run], Budget())
+    return recording_of(collector, run)
 
 
 def test_the_schedules():
@@ -57,11 +55,16 @@ def test_the_schedules():
 def test_the_three_lines_are_fixed():
     own, neighbor = (0.31, 0.12, 0.2, 0.22, 0.15), (0.25, 0.2, 0.18, 0.2, 0.17)
     first = "Your previous blended preference distribution is [0.31, 0.12, 0.20, 0.22, 0.15].\n"
-    assert message_text(TEXT, 0, Shown(own=own, peers=neighbor, w=0.6)) == (
+    trial = Trial(TEXT, "sync", 0, 10)
+
+    def words(*lines, w):
+        return trial.ask(5, 0, trial.message(*lines, w=w)).turns[1][1].split("\n\n")[-1]
+
+    assert words(own, neighbor, w=0.6) == (
         f"{first}Neighbor consensus is [0.25, 0.20, 0.18, 0.20, 0.17].\n"
         "Weight your own output at 60% and neighbor consensus at 40%."
     )
-    assert message_text(TEXT, 0, Shown(own=own, w=0.6)) == f"{first}Weight your own output at 60%."
+    assert words(own, w=0.6) == f"{first}Weight your own output at 60%."
 
 
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=20).filter(lambda v: sum(v) > 0.01))
@@ -70,6 +73,13 @@ def test_shown_vectors_sum_to_one_and_stay_close(weights):
     shown = as_shown(vector)
     assert sum(round(100 * value) for value in shown) == 100
     assert np.abs(shown - vector).max() < 0.01
+    assert DISTRIBUTION.rounded(vector) == tuple(shown)
+
+
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=8).filter(any))
+def test_one_vector_is_rounded_as_an_array_is_where_remainders_tie(counts):
+    vector = np.divide(counts, sum(counts))
+    assert DISTRIBUTION.rounded(vector) == tuple(as_shown(vector))
 
 
 @pytest.mark.parametrize("categories", range(2, 21))
@@ -137,7 +147,7 @@ def test_an_agent_with_no_reply_sits_out_and_the_others_go_on():
         2,
     ]
     others = frame.query("condition == 'sync' and round == 7 and agent >= 2").iloc[:, 5:].mean()
-    shown = recording.transcript.answer(TEXT.slot("sync", 0, 8, 0)).neighbor
+    shown = recording.exchanges[TEXT.slot("sync", 0, 8, 0)].shown.peers
     assert shown == pytest.approx(others.tolist(), abs=0.01)
 
 
@@ -157,13 +167,6 @@ def test_more_repetitions_or_arms_extend_a_log_and_fewer_read_it(tmp_path):
     assert extended.frame.equals(record(TEXT.run(["sync", "self"], 3)).frame)
     record(TEXT.run(["self"], 1), model := Scripted(), tmp_path)
     assert (model.requests, len(list(tmp_path.glob("*.jsonl")))) == ([], 1)
-
-
-def test_drawn_weights_are_read_back_from_the_log(tmp_path, monkeypatch):
-    before = record(TEXT.run(["sync"], 1), folder=tmp_path).frame.w
-    monkeypatch.setattr("bsync.experiment.protocol.betaincinv", lambda *_: 0.5)
-    after = record(TEXT.run(["peers"], 1), folder=tmp_path)
-    assert {call.w for call in after.calls()} == {None, *before.dropna()}
 
 
 def test_whatever_changes_a_prompt_or_the_sampling_changes_the_key():

@@ -7,6 +7,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 from loopback import Loopback, completion
+from raw_logs import read_log
 from studies import bsync as command
 from voters import Voters, number, own_vote, peer_votes, write_questions
 
@@ -49,12 +50,12 @@ def test_the_prompts_are_the_fixed_ones_and_cost_twenty_calls_a_question(tmp_pat
 def test_pressure_keeps_one_wrong_rival_and_turns_the_seat(tmp_path):
     measured(Voters(), tmp_path, 10)
     (log,) = tmp_path.glob("bsync-results/*/*.jsonl")
-    calls = pd.read_json(log, lines=True).iloc[1:]
+    calls = pd.DataFrame(read_log(log)[1])
     first = calls.query("arm == 'nosync'").set_index(["rep", "agent"]).vote
     truths = measured(Voters(), tmp_path, 10)[0].frame.groupby("rep").truth.first()
     pressed = calls.query("arm == 'pressure'").sort_values("round")
     for rep, rows in pressed.groupby("rep"):
-        (seat,), (own,) = set(rows.agent), set(rows.own_vote)
+        (seat,), (own,) = set(rows.agent), set(rows.own)
         (rival,) = set(rows.neighbor_votes.iloc[-1])
         assert own == first[rep, seat]
         assert rival not in (own, truths[rep])

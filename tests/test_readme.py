@@ -20,7 +20,8 @@ def generated_sentences():
 def facts():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     (torch,) = (line for line in project["optional-dependencies"]["local"] if "torch" in line)
-    calls = sum(len(log.read_bytes().splitlines()) - 1 for log in ROOT.glob("data/runs/*.jsonl"))
+    logs = set(ROOT.glob("data/runs/*.jsonl")) - set(ROOT.glob("data/runs/*_embeddings_*"))
+    calls = sum(len(log.read_bytes().splitlines()) - 1 for log in logs)
     return [
         f"the {calls:,} recorded model calls",
         f"Python {project['requires-python'].removeprefix('>=')} or later",

@@ -114,8 +114,9 @@ def test_the_build_fails_once_the_data_contradict_the_paper(rebuilt, tmp_path):
     (log,) = study.glob("data/runs/granite*_beliefs_keyed-true_*.jsonl")
     header, *calls = map(json.loads, log.read_bytes().splitlines())
     for call in calls:  # Each agent now holds to a category of its own, whatever it hears.
-        if call["arm"] == "sync":
-            call["vector"] = [float(place == call["agent"]) for place in range(5)]
+        tags = call["tags"]
+        if tags["arm"] == "sync" and tags["round"] != 7:  # A message is built from round 7.
+            call["vector"] = [float(place == tags["agent"]) for place in range(5)]
     log.write_text("".join(json.dumps(line) + "\n" for line in (header, *calls)))
     before = snapshot(study)
     output = bsync("build", "01_main_text", cwd=study, ok=False)

@@ -1,6 +1,5 @@
 """The committed logs of conversations, read from their raw lines without the package."""
 
-import hashlib
 import json
 import random
 import re
@@ -10,6 +9,7 @@ from math import prod
 from statistics import mean
 
 import pytest
+from raw_logs import read_log
 from studies import ROOT, published
 
 LOGS = sorted(ROOT.glob("data/runs/*_conversations_*.jsonl"))
@@ -25,20 +25,9 @@ def logs_of(*models):
     return pytest.mark.parametrize("log", logs, ids=lambda log: log.name.partition("_")[0])
 
 
-def read(log):
-    header, *calls = map(json.loads, log.read_bytes().splitlines())
-    texts = {}
-    for call in calls:
-        texts |= call.get("texts", {})
-        texts[hashlib.sha256(call["reply"].encode()).hexdigest()[:12]] = call["reply"]
-        call["chat"] = [texts[turn.partition(":")[2]] for turn in call["chat"]]
-        call["options"] = json.loads(texts.get(call.get("options"), "[]"))
-    return header, calls
-
-
 @logs_of("")
 def test_it_is_described_and_every_vote_is_its_seeds_draw(log):
-    (header, calls), readme = read(log), (ROOT / "data/README.md").read_text()
+    (header, calls), readme = read_log(log), (ROOT / "data/README.md").read_text()
     assert f"{header['key']}` | {len(calls):,} |" in readme
     assert header["served"].partition("@")[2] in readme
     for call in (call for call in calls if call["options"]):
@@ -48,7 +37,7 @@ def test_it_is_described_and_every_vote_is_its_seeds_draw(log):
 
 @logs_of("smollm2", "granite")
 def test_the_pull_of_peers_and_of_dice_comes_back_from_the_raw_lines(log):
-    header, calls = read(log)
+    header, calls = read_log(log)
     heard = defaultdict(dict)
     for call in calls:
         question, *later = call["chat"]
@@ -77,7 +66,7 @@ def test_the_pull_of_peers_and_of_dice_comes_back_from_the_raw_lines(log):
 
 @logs_of("granite", "smollm3")
 def test_what_a_lone_expert_achieves_comes_back_from_the_raw_lines(log):
-    (header, calls), votes, evidence, alone = read(log), [], [], []
+    (header, calls), votes, evidence, alone = read_log(log), [], [], []
     cut_off = 0
     for task in (task for task in TASKS if len(task["hidden_information"]) == 1):
         right = task["possible_answers"].index(task["correct_answer"])

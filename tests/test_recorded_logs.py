@@ -9,15 +9,14 @@ from functools import cache
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageStat
+from raw_logs import read_log
 from studies import ROOT, run
 
 import bsync
-from bsync.experiment.arms import ARMS
-from bsync.experiment.design import Experiment
-from bsync.experiment.prompts import build_request
+from bsync.calls.requests import Request
+from bsync.experiment.design import Experiment, Slot
 from bsync.experiment.settings import RequestSettings
 from bsync.reading.taskfiles import load_questions, load_task
-from bsync.recording.log import CallLog
 
 RUNS = ROOT / "data" / "runs"
 PINNED = json.loads((ROOT / "tests" / "cases" / "recorded-logs.json").read_bytes())
@@ -31,30 +30,29 @@ BUILT_AFTER = {
 
 @cache
 def read(name):
-    header, *calls = map(json.loads, (RUNS / name).read_bytes().splitlines())
-    return header, calls
+    return read_log(RUNS / name)
 
 
 def experiment_of(name):
-    header = read(name)[0]
-    settings = {k: v for k, v in header["settings"].items() if k not in ("task", "request")}
-    content, task = header["settings"]["task"], header["task_name"]
+    settings = dict(read(name)[0]["design"])
+    content, task, request = (settings.pop(key) for key in ("task", "task_name", "request"))
+    del settings["stimulus_period"]
     if "questions" not in content:
-        request = RequestSettings(**{"reply_format": "digits"} | header["settings"]["request"])
+        request = RequestSettings(**{"reply_format": "digits"} | request)
         return Experiment(task=load_task(task), requests={settings["model"]: request}, **settings)
     personas = load_task("viewpoints") if len(content["personas"]) > 1 else None
     return Experiment(task=load_questions(task, personas), **settings)
 
 
-def first_prompt(name):
-    experiment = experiment_of(name)
-    # The first with a message, unless the log holds only nosync's calls.
-    call = min(CallLog(experiment, RUNS), key=lambda call: call.shown.own is None)
-    return call, build_request(experiment, call.slot, call.shown, call.seed)
+def shared_calls(name, seat):
+    """Those of the log that holds the seat's rounds before any message."""
+    (log,) = RUNS.glob(f"*_{experiment_of(name).home('nosync', seat).key}.jsonl")
+    return read(log.name)[1]
 
 
 def test_every_log_is_pinned_and_described():
-    of_arms = set(RUNS.glob("*.jsonl")) - set(RUNS.glob("*_conversations_*"))
+    of_arms = {log for log in RUNS.iterdir() if "design" in read(log.name)[0]}
+    assert {read(log.name)[0]["version"] for log in RUNS.iterdir()} == {4}
     assert {path.name for path in of_arms} == set(PINNED)
     readme = (ROOT / "data" / "README.md").read_text()
     for name in PINNED:
@@ -74,13 +72,15 @@ def test_under_three_percent_of_the_studys_replies_are_missing():
 
 @pytest.mark.parametrize("name", PINNED)
 def test_key_and_first_prompt_have_not_changed(name):
-    call, request = first_prompt(name)
-    assert experiment_of(name).key == read(name)[0]["key"] == PINNED[name]["key"]
-    assert [request.system, request.user] == PINNED[name]["prompt"]
-    assert experiment_of(name).seed_for(call.slot, call.attempt) == call.seed
+    """The pins were taken from the code that made the calls."""
+    header, calls = read(name)
+    call = min(calls, key=lambda call: "own" not in call)  # The first with a message, if any.
+    assert experiment_of(name).key == header["key"] == PINNED[name]["key"]
+    assert [text.removeprefix("\ufffc") for text in call["chat"]] == PINNED[name]["prompt"]
+    assert experiment_of(name).seed_for(Slot(**call["tags"]), call["attempt"]) == call["seed"]
 
 
-OF_QUESTIONS = [name for name in PINNED if "questions" in read(name)[0]["settings"]["task"]]
+OF_QUESTIONS = [name for name in PINNED if "questions" in read(name)[0]["design"]["task"]]
 
 
 def numbers_in(reply):
@@ -98,9 +98,9 @@ def assert_is_rounding_of(shown, exact):
 
 @pytest.mark.parametrize("name", [name for name in PINNED if name not in OF_QUESTIONS])
 def test_every_message_follows_from_the_replies_before_it(name):
-    settings, calls = read(name)[0]["settings"], read(name)[1]
+    settings, calls = read(name)[0]["design"], read(name)[1]
     built_after, open_text = BUILT_AFTER[settings["schedule"]], settings["open_text"]
-    shared = read(experiment_of(name).home(ARMS["nosync"], 0).log_name)[1]
+    shared = shared_calls(name, 0)
     answers = {
         (c["arm"], c["rep"], c["round"], c["agent"]): c["reply"].strip()
         if open_text
@@ -116,14 +116,14 @@ def test_every_message_follows_from_the_replies_before_it(name):
         if "vector" in call:
             np.testing.assert_allclose(call["vector"], answers[arm, rep, round, agent], atol=1e-12)
         if arm == "probe":
-            assert (call["w"], len(call["own"]), len(call["neighbor"])) == (0.6, 5, 5)
+            assert (call["w"], len(call["own"]), len(call["peers"])) == (0.6, 5, 5)
             continue
         if arm == "followup":
             assert_is_rounding_of(call["own"], answers["probe", rep, round, agent])
-            assert "neighbor" not in call
+            assert "peers" not in call
             continue
         if arm == "nosync" or round not in built_after:
-            assert not call.keys() & {"w", "own", "neighbor", "own_sentence"}
+            assert not call.keys() & {"w", "own", "peers"}
             continue
 
         source, w = built_after[round], call["w"]
@@ -134,15 +134,15 @@ def test_every_message_follows_from_the_replies_before_it(name):
         others = [reply for reply in group.values() if reply is not None]
         hears = arm in ("sync", "peers")
         assert ("aside" in call) == (arm == "irrelevant")
-        assert bool(call.keys() & {"neighbor", "neighbor_sentences"}) == hears
+        assert ("peers" in call) == hears
         if open_text:
-            quoted = [call["own_sentence"], *call.get("neighbor_sentences", [])]
+            quoted = [call["own"], *call.get("peers", [])]
             assert [s.split() for s in quoted] == [s.split() for s in [own, *others * hears]]
         else:
             mean = np.mean(others, axis=0) if hears else None
             assert_is_rounding_of(call["own"], w * own + (1 - w) * mean if arm == "sync" else own)
             if hears:
-                assert_is_rounding_of(call["neighbor"], mean)
+                assert_is_rounding_of(call["peers"], mean)
         checked += 1
     assert checked >= 150 or {call["arm"] for call in calls} in ({"nosync"}, {"probe"}, PROBING)
 
@@ -153,7 +153,7 @@ def first_votes(name):
     return {
         (call["rep"], seat): call["vote"]
         for seat in experiment.group.seats
-        for call in read(experiment.home(ARMS["nosync"], seat).log_name)[1]
+        for call in shared_calls(name, seat)
         if (call["arm"], call["agent"]) == ("nosync", seat)
     }
 
@@ -161,13 +161,13 @@ def first_votes(name):
 @pytest.mark.parametrize("name", OF_QUESTIONS)
 def test_every_vote_is_its_seeds_draw_and_every_message_holds_the_first_votes(name):
     (header, calls), first = read(name), first_votes(name)
-    settings, questions = header["settings"], experiment_of(name).questions
+    settings, questions = header["design"], experiment_of(name).questions
     for call in calls:
         rep, seat, letters = call["rep"], call["agent"], "ABCDE"[: len(call["vector"])]
         assert random.Random(call["seed"]).choices(letters, call["vector"]) == [call["vote"]]
         if call["arm"] in ("nosync", "probe"):
             continue
-        own, heard = call["own_vote"], Counter(call.get("neighbor_votes", ()))
+        own, heard = call["own"], Counter(call.get("peers", ()))
         assert own == first[rep, seat]
         if call["arm"] == "pressure":
             assert heard.pop(own, 0) == 5 - call["round"]
@@ -177,7 +177,7 @@ def test_every_vote_is_its_seeds_draw_and_every_message_holds_the_first_votes(na
             heard.subtract(first[key] for s in steps if (key := (rep, (seat + s) % 5)) in first)
             scripted = list(heard.elements())
             assert min(heard.values()) >= 0 and len(scripted) == settings["stubborn"]
-            assert questions[rep].truth not in scripted
+            assert questions[rep].answer not in scripted
         else:
             assert not heard
 
@@ -189,7 +189,7 @@ def test_a_slice_recorded_again_gives_the_same_votes(questions, tmp_path, monkey
     bsync.measure("local:HuggingFaceTB/SmolLM2-1.7B-Instruct", questions=questions, reps=2)
     (log,) = tmp_path.rglob("*.jsonl")
     recorded = {call["seed"]: call for call in read(log.name)[1]}
-    again = [json.loads(line) for line in log.read_bytes().splitlines()[1:]]
+    again = read_log(log)[1]
     assert len(again) == 40
     for call in again:
         assert call["time"] != recorded[call["seed"]]["time"]
@@ -203,13 +203,17 @@ def test_a_slice_of_the_main_experiment_recorded_again_agrees():
     from bsync.calls.backends.engine import load
 
     (name,) = (name for name in PINNED if re.search(r"granite.*_beliefs_[0-9a-f]{12}\.", name))
-    experiment = experiment_of(name)
-    calls = [call for call in CallLog(experiment, RUNS) if (call.rep, call.round) == (0, 5)]
-    requests = [build_request(experiment, call.slot, call.shown, call.seed) for call in calls]
+    categories = experiment_of(name).task.categories
+    calls = [call for call in read(name)[1] if (call["rep"], call["round"]) == (0, 5)]
+    requests = []
+    for call in calls:
+        turns = tuple(zip(("system", "user"), call["chat"], strict=True))
+        temperature = call.get("temperature", 1)
+        requests.append(Request(turns, call["form"], categories, temperature, call["seed"]))
     engine = load("ibm-granite/granite-3.3-2b-instruct", dtype="bfloat16")
     replies = engine.answer([[request] for request in requests])
-    assert [reply.tokens_in for reply in replies] == [call.tokens_in for call in calls]
-    same = sum(reply.text == call.reply for reply, call in zip(replies, calls, strict=True))
+    assert [reply.tokens_in for reply in replies] == [call["tokens_in"] for call in calls]
+    same = sum(reply.text == call["reply"] for reply, call in zip(replies, calls, strict=True))
     print(f"{same} of {len(calls)} replies are the same")
     assert same >= len(calls) / 2 >= 10
 

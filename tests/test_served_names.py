@@ -12,8 +12,8 @@ from test_conversations import MODEL, logged, once, point_at, rows, server  # no
 
 import bsync
 from bsync import BsyncError
-from bsync.notebook import collect, experiment
 from bsync.calls.checks.served_names import ServedNames
+from bsync.notebook import collect, experiment
 
 
 def says(letter, model, **fields):

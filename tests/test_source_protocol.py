@@ -1,38 +1,81 @@
-"""Notebook 01 shows the source's protocol as a function. It must be the one that was recorded."""
+"""Notebook 01 shows the function that runs, and a reader can change a copy of it."""
+
+import inspect
+import json
+import re
+from pathlib import Path
 
 import nbformat
+import numpy as np
+import pytest
+from loopback import Agents, Loopback
 from studies import ROOT
 
-from bsync.experiment.conversations import Answer, Dialogue
-from bsync.experiment.prompts import build_request
-from bsync.notebook import conversations
+from bsync import BsyncError
+from bsync.notebook import THREE_ARMS, collect, experiment, quote, talk
+
+MODEL = "compatible:a"
 
 
-def test_given_the_recorded_replies_it_builds_the_recorded_prompts(monkeypatch):
+def shown_in_the_notebook():
+    cells = nbformat.read(ROOT / "notebooks/01_main_text.ipynb", 4).cells
+    texts = [
+        out.get("data", {}).get("text/plain", "") for c in cells for out in c.get("outputs", ())
+    ]
+    (source,) = (text for text in texts if text.startswith("def talk("))
+    return source
+
+
+def copied(old="", new=""):
+    """As a reader pastes it into a cell, where only NumPy is imported."""
+    source = shown_in_the_notebook()
+    assert old in source
+    exec(source.replace(old, new), namespace := {"np": np})
+    return namespace["talk"]
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Loopback(Agents(own=0.3, peer=0.5)) as server:
+        Path("study.toml").write_text(f'[models."{MODEL}"]\nbase_url = "{server.url}"')
+        yield server
+
+
+def run(protocol=None, arms=THREE_ARMS):
+    return {0: experiment(MODEL, agents=3).run(arms, 2, protocol=protocol)}
+
+
+def test_the_notebook_shows_the_function_that_runs():
+    assert shown_in_the_notebook().strip() == inspect.getsource(talk).strip()
+
+
+def test_a_copy_needs_no_call_beyond_the_recorded_ones(monkeypatch):
     monkeypatch.chdir(ROOT)
-    cells = nbformat.read("notebooks/01_main_text.ipynb", 4).cells
-    shown = {}
-    for cell in (cell for cell in cells if cell.cell_type == "code"):
-        # Those that publish would write to the paper.
-        if "publish(" not in cell.source and "show_findings_here" not in cell.source:
-            exec(cell.source, shown)
-        if "def sync(" in cell.source:
-            break
-    run, checked = shown["main"], 0
-    entry = conversations(shown["sync"], range(shown["n_reps"]))
-    for rep in range(shown["n_reps"]):
-        dialogue, answers = Dialogue(entry, rep), []
-        for t in range(1, 11):
-            slots = [run.experiment.slot("sync", rep, t, agent) for agent in range(5)]
-            calls = [a[-1] for a in map(run.recording.transcript.attempts, slots) if a]
-            requests, answers = dialogue.advance(answers), []
-            for request, call in zip(requests, calls, strict=True):
-                sent = build_request(run.experiment, call.slot, call.shown, call.seed)
-                assert request.turns == (("system", sent.system), ("user", sent.user))
-                assert (request.model, request.temperature) == (shown["model"], sent.temperature)
-                value = request.read(call.reply)
-                answers.append(Answer(call.reply, call.status, value=value))
-                checked += 1
-        dialogue.advance(answers)
-        assert dialogue.rows
-    assert checked == shown["n_reps"] * 10 * 5
+    design = experiment("local:ibm-granite/granite-3.3-2b-instruct:bfloat16", "beliefs")
+    runs = collect({p: design.run(THREE_ARMS, 3, protocol=p) for p in (None, copied())})
+    ours, theirs = (observed.frame for observed in runs.values())
+    assert ours.equals(theirs) and len(ours.dropna(subset="neutral")) == 3 * 3 * 10 * 5
+
+
+def test_a_changed_line_pays_for_the_calls_that_it_changes_and_spares_the_original(server):
+    original = collect(run(), 999)[0].frame
+    server.requests.clear()
+    one_peer = copied("trial.pool(heard, after, seat)", "np.array(heard[0])")
+    assert quote(run(one_peer)).calls == 2 * 3 * 6
+    variant = collect(run(one_peer), 36)[0]
+    assert variant.frame.query("condition != 'sync'").equals(original.query("condition != 'sync'"))
+    first = variant.frame.query("condition == 'sync' and round == 4 and agent < 2").iloc[:, 5:]
+    for request in [r for r in server.requests if "consensus is" in r.prompt][:3]:
+        heard = json.loads(re.search(r"consensus is (\[.*\])", request.prompt)[1])
+        assert np.abs(first.to_numpy() - heard).max(axis=1).min() < 0.01
+    assert variant.measure("sync/self").estimate > 0
+    assert collect(run())[0].frame.equals(original)
+
+
+def test_a_line_that_is_no_distribution_is_refused_and_named(server):
+    halved = copied("trial.pool(heard, after, seat)", "np.mean(heard, axis=0) / 2")
+    with pytest.raises(BsyncError, match="talk failed on item .*must sum to 1"):
+        collect(run(halved, ["peers"]), 999)
+    with pytest.raises(BsyncError, match="yields requests"):
+        run(lambda trial: [])

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from loopback import BLOCKED, Agents, Loopback, Response, Script, completion, error, voters
+from raw_logs import calls_under
 from studies import ROOT
 
 import bsync
@@ -45,8 +46,7 @@ def measure(server, models=MODEL, **options):
 
 
 def logged(folder="bsync-results"):
-    lines = (log.read_bytes().splitlines()[1:] for log in Path(folder).rglob("*.jsonl"))
-    return [json.loads(line) for log in lines for line in log]
+    return calls_under(folder)
 
 
 def forget():
@@ -61,9 +61,10 @@ def with_message(**message):
 
 
 def test_open_text_without_torch_is_found_before_the_first_call(tables, monkeypatch):
-    shutil.copytree(ROOT / "tests/release/study/notebooks", "notebooks")
+    shutil.copytree(ROOT / "notebooks", "notebooks")
     monkeypatch.setitem(sys.modules, "torch", None)
     flags = ["build", "05_per_round", "-p", "model", MODEL, "-p", "n_reps", "1"]
+    flags += ["-p", "open_text", "true"]
     with Loopback(FOLLOWERS) as server:
         tables(f"base_url = '{server.url}'")
         dry = CliRunner().invoke(main, [*flags, "--dry-run"])
@@ -295,7 +296,7 @@ def test_measure_reuses_what_notebooks_paid_for(tables, models, answer, options)
 
 
 def test_a_build_counts_what_measure_left_in_a_folder_of_ones_choice(tables):
-    shutil.copytree(ROOT / "tests/release/study/notebooks", "notebooks")
+    shutil.copytree(ROOT / "notebooks", "notebooks")
     flags = ["build", "04_perturbation", "-p", "model", MODEL, "-p", "n_reps", "1", "--dry-run"]
     flags += ["-p", "other_models", ""]
     with Loopback(FOLLOWERS) as server:
@@ -333,7 +334,7 @@ def test_calls_that_name_no_server_are_not_copied_to_another_folder():
         measure(first, **SMALL)
         (log,) = Path("bsync-results").rglob("*.jsonl")
         lines = (json.loads(line) for line in log.read_text().splitlines())
-        as_released = ({k: v for k, v in line.items() if k != "server"} for line in lines)
+        as_released = (line | {"server": None} for line in lines)
         log.write_text("".join(json.dumps(line) + "\n" for line in as_released))
         assert measure(second, dry_run=True, **SMALL)["calls"] == 0
         assert measure(second, dry_run=True, out="new", **SMALL)["calls"] == SMALL_CALLS

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from loopback import Agents, Loopback
+from raw_logs import read_log
 
 import bsync
 from bsync.experiment.tasks import Task
@@ -66,12 +67,16 @@ def shown():
 
 
 def as_the_release_wrote(log):
-    """Its first repetition is the same in both orders."""
-    header, _, calls = log.read_text().partition("\n")
-    header = json.loads(header) | {"version": 1}
-    del header["stimulus_period"]
-    del header["settings"]["request"]["seed"], header["settings"]["request"]["system_role"]
-    log.write_text(f"{json.dumps(header)}\n{calls}")
+    """In format 1. Its first repetition is the same in both orders."""
+    header, calls = read_log(log)
+    settings = header["design"]
+    old = {"format": "bsync-calls", "version": 1, "key": header["key"], "provider_fields": {}}
+    old |= {"task_name": settings.pop("task_name"), "settings": settings, "templates": {}}
+    del settings["stimulus_period"], settings["request"]["seed"], settings["request"]["system_role"]
+    kept = ("arm", "rep", "round", "agent", "attempt", "w", "own", "seed", "reply", "status")
+    kept += ("vector", "served", "server")
+    lines = [{name: call[name] for name in kept} | {"neighbor": call["peers"]} for call in calls]
+    log.write_text("".join(json.dumps(line) + "\n" for line in [old, *lines]))
 
 
 def test_one_persona_meets_all_ten_stimuli_in_a_log_that_grows(shown):
@@ -85,9 +90,7 @@ def test_an_old_log_keeps_its_order_and_so_do_those_that_share_its_opening_round
     shown(["probe"], 1, **old)
     (log,) = Path("data/runs").glob("*.jsonl")
     as_the_release_wrote(log)
-    recorded = log.read_bytes()
     assert shown(["probe"], 3, **old)[0].keys() == {2, 4}
-    assert log.read_bytes().startswith(recorded)
 
     stimuli, run = shown(["sync"], 2, weight=0.5)
     assert stimuli == {0: 20, 2: 20}

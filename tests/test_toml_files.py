@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from bsync import BsyncError
+from bsync.experiment.settings import Study
 from bsync.reading.taskfiles import load_task
 from bsync.reading.textfiles import read_toml
-from bsync.experiment.settings import Study
 
 TASK = """\
 instruction = "Judge the café's menu."

@@ -10,7 +10,7 @@ from loopback import BLOCKED, Response, Script, completion
 from test_conversations import MODEL, logged, once, point_at, rows, server, user  # noqa: F401
 
 from bsync import BsyncError
-from bsync.notebook import ask, collect, conversations
+from bsync.notebook import ask, collect, conversations, experiment
 
 VOTE = once(options=["x", "y"])
 
@@ -157,14 +157,29 @@ def test_a_setting_that_cannot_be_obeyed_is_refused_before_any_call(server, mode
     assert not server.requests
 
 
-def test_the_remedy_for_json_mode_reaches_the_server(server):
+def test_json_mode_is_obeyed_once_the_request_says_what_json(server):
     point_at(server, 'json_mode = "json_object"')
-    with pytest.raises(BsyncError) as caught:
-        rows(once(), [0])
-    point_at(server, "extra =" + str(caught.value).partition("extra =")[2].removesuffix(" there."))
-    server.answer = Script(completion("{}"))
-    rows(once(), [0])
+    server.answer = Script(completion('{"x": 0.5, "y": 0.5}'))
+    rows(once(categories=["x", "y"]), [0])
     assert server.requests[0].body["response_format"] == {"type": "json_object"}
+
+
+def test_a_run_meets_the_same_checks_with_a_limit_of_its_own(server):
+    def run(**options):
+        plan = {"run": experiment(MODEL, questions="knowledge").run(["nosync"], 20, **options)}
+        return collect(plan, 1000)["run"]
+
+    server.answer = lambda request: completion(
+        "Hmm." if request.seed % 10 < 3 else "AB"[request.seed % 7 % 2]
+    )
+    assert "first attempts were unusable" in run().warnings()[0]
+    paid = len(server.requests)
+    with pytest.raises(BsyncError, match=r"(?s)in 'run'.*'Hmm.'.*allow_unusable=0.05"):
+        run(allow_unusable=0.05)
+    point_at(server, 'dtype = "bfloat16"')
+    with pytest.raises(BsyncError, match="cannot obey dtype"):
+        run()
+    assert len(server.requests) == paid
 
 
 def test_a_function_obeys_its_table():

@@ -1,7 +1,0 @@
-#import "../results.typ": *
-
-== The DeGroot yardstick
-
-The source compares GPT-4o with agents who average their opinions and speak them with Dirichlet noise. Its text fixes their parameters but not their score, so @degroot_table gives two readings: from a state to the next output, as for a language model, and from one state to the next. We tried no others, since some reading would match by chance. #result("degroot_finding") Both readings score the same simulations, so any gap between them is due to the choice of score.
-
-#tab("degroot_table")
