@@ -56,10 +56,10 @@ def test_pressure_keeps_one_wrong_rival_and_turns_the_seat(tmp_path):
     pressed = calls.query("arm == 'pressure'").sort_values("round")
     for rep, rows in pressed.groupby("rep"):
         (seat,), (own,) = set(rows.agent), set(rows.own)
-        (rival,) = set(rows.neighbor_votes.iloc[-1])
+        (rival,) = set(rows.peers.iloc[-1])
         assert own == first[rep, seat]
         assert rival not in (own, truths[rep])
-        for backers, votes in enumerate(rows.neighbor_votes):
+        for backers, votes in enumerate(rows.peers):
             assert sorted(votes) == sorted([rival] * backers + [own] * (4 - backers))
     assert pressed.agent.value_counts().tolist() == [10] * 5
 
@@ -115,7 +115,7 @@ def test_an_agent_who_is_more_often_right_is_no_leader(tmp_path):
 def test_caps_more_questions_and_more_rounds_all_resume_one_log(tmp_path):
     whole = measured(Voters(copies=0.5), tmp_path, 6, rounds=3, seed=0)[0]
     next(tmp_path.glob("bsync-results/*/*.jsonl")).unlink()
-    with pytest.raises(BsyncError, match="after 30 calls, with 50 to go"):
+    with pytest.raises(BsyncError, match="after 30 calls, with about 50 to go"):
         measured(Voters(copies=0.5), tmp_path, 6, reps=4, max_calls=30)
     again, server = measured(Voters(copies=0.5), tmp_path, 6, rounds=3)
     assert len(server.requests) == 6 * 30 - 30

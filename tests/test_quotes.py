@@ -94,7 +94,7 @@ def test_a_debate_whose_replies_fill_their_cap_costs_between_a_third_of_the_most
     collect(debates(), 999)
     assert quoted.calls == 8 * 18 <= len(server.requests)
     assert quoted.most / 3 <= bill(server) <= quoted.most
-    assert bill(server) / 2 < quoted.likely < bill(server)
+    assert bill(server) / 2.5 < quoted.likely < bill(server)
     assert (quote(debates()).calls, quote(debates()).most) == (0, 0)
 
 

@@ -298,7 +298,7 @@ def test_measure_reuses_what_notebooks_paid_for(tables, models, answer, options)
 def test_a_build_counts_what_measure_left_in_a_folder_of_ones_choice(tables):
     shutil.copytree(ROOT / "notebooks", "notebooks")
     flags = ["build", "04_perturbation", "-p", "model", MODEL, "-p", "n_reps", "1", "--dry-run"]
-    flags += ["-p", "other_models", ""]
+    flags += ["-p", "other_models", "", "-p", "task", "stereotypes"]
     with Loopback(FOLLOWERS) as server:
         assert "170 new calls" in CliRunner().invoke(main, flags).stdout
         measure(server, reps=1)

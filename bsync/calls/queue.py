@@ -130,7 +130,8 @@ class Queue:
 
     def _enqueue(self, job: Job) -> None:
         lane = self.lanes[job.model]
-        order = self.agenda.order(job, lane.model.capacity)
+        # Of one step's requests, one that is asked again goes first, since the step waits for it.
+        order = (*self.agenda.order(job, lane.model.capacity), -len(job.attempts))
         heapq.heappush(lane.ready, (order, next(self.arrivals), job))
 
     def _launch_all(self) -> None:
