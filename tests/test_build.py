@@ -181,7 +181,7 @@ def test_one_allowance_caps_a_served_build_and_names_stay_text(study):
         # 01_main_text's four runs and the irrelevant arm, with shared calls made once.
         assert len(server.requests) == 2 * (140 + 90 + 30 + 30 + 30)
     log = next(study.glob("data/runs/compatible*.jsonl"))
-    assert json.loads(log.read_text().partition("\n")[0])["settings"]["request"]["max_tokens"] == 99
+    assert json.loads(log.read_text().partition("\n")[0])["settings"]["max_tokens"] == 99
     table = (study / "paper" / "tables" / "table_one.tex").read_text()
     assert r"\#panic()\_\textbackslash{}input\{x\}\$\textless{}b" in table
 
