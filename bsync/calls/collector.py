@@ -1,5 +1,6 @@
 """Takes a plan to its end: plays it on the logs, and makes the calls that they lack."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
@@ -30,6 +31,17 @@ from bsync.experiment.protocol import conversations_of
 from bsync.experiment.settings import Study
 
 Entry = Run | Conversations
+
+
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """For a block that makes many objects and keeps them, which Python would search in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _teams(groups: Iterable[set[str]]) -> list[set[str]]:
@@ -111,7 +123,7 @@ class Collector:
 
     def lacking(self, entries: Iterable[Entry]) -> list[Job]:
         """The requests that the entries wait for now. Later steps may bring more."""
-        with self._playing(entries) as played:
+        with self._playing(entries) as played, rare_garbage_collection():
             return [job for jobs in self.player.unfinished(played).values() for job in jobs]
 
     def quote(self, entries: Iterable[Entry]) -> Quote:

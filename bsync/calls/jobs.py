@@ -72,7 +72,7 @@ class Job:
             max_tokens=ask.max_tokens,
             pictures=self.pictures,
             schema=ask.schema,
-            question=self._question(),
+            question=self.question(),
             persona=persona,
             shown=ask.shown,
             function=unwrapped(ask.model) if callable(ask.model) else None,
@@ -87,7 +87,7 @@ class Job:
             return self.ask.seed
         return seed_from(self.key, redrawn)
 
-    def _question(self) -> Question | None:
+    def question(self) -> Question | None:
         """The options, and for simulated agents the right one, in whichever order they stand."""
         ask, item, right = self.ask, self.dialogue.item, None
         if ask.question or not ask.options:
@@ -127,13 +127,14 @@ class Job:
         by_letter = None
         if call.vote and call.vector:
             by_letter = dict(zip(LETTERS, call.vector, strict=False))
-        return Answer(text, "valid", call.vote, by_letter, call.mass, self._value(call, text))
+        return Answer(text, "valid", call.vote, by_letter, call.mass, self.value_of(call))
 
-    def _value(self, call: Call, text: str) -> Any:
+    def value_of(self, call: Call) -> Any:
+        """What its valid call gives, by its `read`, `schema` or `categories`."""
         if self.ask.read or call.vote:
             return self.value
         if self.ask.schema:
-            return json_in(text)
+            return json_in(text_of(call))
         return call.sentence or call.vector
 
     def as_a_check(self, log: Log) -> "Job":

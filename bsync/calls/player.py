@@ -1,7 +1,7 @@
 """The planner. It plays each conversation once, as far as the logs have its replies."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -96,7 +96,8 @@ class Player:
     def _step(self, play: Play) -> None:
         dialogue = play.dialogue
         asks = dialogue.advance([job.answer() for job in play.jobs])
-        play.jobs = [self._job(play, ask) for ask in asks]
+        digests: dict[Hashable, str] = {}  # A step often makes one request several times.
+        play.jobs = [self._job(play, ask, digests) for ask in asks]
         if any(job.log for job in play.jobs):
             play.last_call = dialogue.steps
         if dialogue.steps > play.last_call + MOST_STEPS_WITHOUT_A_CALL + 1:
@@ -118,7 +119,7 @@ class Player:
             simulated = SimulatedModel(SimulatedAgents.parse(name.partition(":")[2]))
         return Known(name, table, table.request.model_dump(exclude_defaults=True), simulated)
 
-    def _job(self, play: Play, ask: Ask) -> Job:
+    def _job(self, play: Play, ask: Ask, digests: dict[Hashable, str]) -> Job:
         given = ask.model if isinstance(ask.model, str) else self.functions.name(ask.model)
         name, table, settings, simulated = self.known(given)
         reply_format = reply_format_of(ask, name, table)
@@ -129,8 +130,11 @@ class Player:
         else:
             log = self.logs.of(name, ask.design)
         if log or not callable(ask.seed):  # A simulated reply needs a key only for its seed.
-            request = request_digest(ask, without_mark(name), settings, reply_format, pictures)
-            key = play.dialogue.key(request, ask.draw)
+            same = name, reply_format, pictures, ask.content
+            if same not in digests:
+                model = without_mark(name)
+                digests[same] = request_digest(ask, model, settings, reply_format, pictures)
+            key = play.dialogue.key(digests[same], ask.draw)
         return Job(play.dialogue, ask, name, reply_format, pictures, log, key, is_real=play.is_real)
 
     def attempts(self, job: Job) -> list[Call]:

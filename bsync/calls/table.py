@@ -8,15 +8,16 @@ import pandas as pd
 from bsync.calls.backends.base import chat
 from bsync.calls.backends.function import FunctionModel
 from bsync.calls.budget import price
-from bsync.calls.collector import Collector, Entry
+from bsync.calls.collector import Collector, Entry, rare_garbage_collection
 from bsync.calls.jobs import Job, text_of
 from bsync.calls.lines import CHECK
 from bsync.calls.log import Log
-from bsync.calls.requests import is_free
+from bsync.calls.requests import instruction_for, is_free, with_instruction
 from bsync.errors import BsyncError
 from bsync.experiment.answers import Call
 from bsync.experiment.asks import COLUMNS_OF_CALLS
 from bsync.experiment.conversations import Conversations
+from bsync.experiment.tasks import Question
 
 Row = dict[str, Any]
 PLACE_OF_TAGS = COLUMNS_OF_CALLS.index("attempt")
@@ -24,8 +25,13 @@ PLACE_OF_TAGS = COLUMNS_OF_CALLS.index("attempt")
 
 def table_of_calls(collector: Collector, plan: Mapping[Any, Entry]) -> pd.DataFrame:
     """The calls that the logs hold for the plan. The collector must keep its jobs."""
-    for job in collector.lacking(plan.values()):
-        _refuse_a_lost_function(collector, job)
+    with rare_garbage_collection():
+        for job in collector.lacking(plan.values()):
+            _refuse_a_lost_function(collector, job)
+        return _frame(_rows_of_plan(collector, plan))
+
+
+def _rows_of_plan(collector: Collector, plan: Mapping[Any, Entry]) -> list[Row]:
     rows: list[Row] = []
     first_rows: dict[tuple[object, str, int], Row] = {}
     logs: dict[Log, Any] = {}
@@ -42,15 +48,14 @@ def table_of_calls(collector: Collector, plan: Mapping[Any, Entry]) -> pd.DataFr
                 if job.log and call in first_rows:  # It was made, and paid for, once.
                     first_rows[call]["also_for"] += (labels,)
                 else:
-                    rows.append(row | labels)
-                    first_rows[call] = rows[-1]
+                    row.update(labels)
+                    rows.append(row)
+                    first_rows[call] = row
             if job.log:
                 logs.setdefault(job.log, name)
     for log, name in logs.items():
         rows += _tests_of_the_server(collector, log, name)
-    tags = dict.fromkeys(name for row in rows for name in row if name not in COLUMNS_OF_CALLS)
-    columns = [*COLUMNS_OF_CALLS[:PLACE_OF_TAGS], *tags, *COLUMNS_OF_CALLS[PLACE_OF_TAGS:]]
-    return _frame(rows, columns)
+    return rows
 
 
 def _refuse_a_lost_function(collector: Collector, job: Job) -> None:
@@ -72,13 +77,19 @@ def _jobs(collector: Collector, entry: Conversations) -> Iterator[Job]:
 def _rows(collector: Collector, job: Job) -> Iterator[Row]:
     if not job.attempts:
         return
-    request = job.request()
-    question = request.question
-    asked: Row = {"messages": chat(request), "options": job.ask.options or None}
-    asked["truth"] = question.answer if question else None
+    turns = with_instruction(job.ask.turns, instruction_for(job.ask, job.model, job.reply_format))
+    messages = [{"role": role, "content": text} for role, text in turns]
+    question = (
+        job.question() if job.ask.question or isinstance(job.dialogue.item, Question) else None
+    )
     for attempt, call in enumerate(job.attempts):
-        value = job.answer().value if call.status == "valid" else None
-        yield asked | _outcome(collector, call) | {"attempt": attempt, "value": value}
+        row = _outcome(collector, call)
+        row["attempt"] = attempt
+        row["messages"] = chat(job.request()) if job.pictures else messages
+        row["options"] = job.ask.options or None
+        row["truth"] = question.answer if question else None
+        row["value"] = job.value_of(call) if call.status == "valid" else None
+        yield row
 
 
 def _outcome(collector: Collector, call: Call) -> Row:
@@ -118,11 +129,15 @@ def _tests_of_the_server(collector: Collector, log: Log, entry: Any) -> list[Row
     return rows
 
 
-def _frame(rows: list[Row], columns: list[str]) -> pd.DataFrame:
+def _frame(rows: list[Row]) -> pd.DataFrame:
     """Whole numbers stay whole, though some rows lack them."""
+    names: Row = {}
+    for row in rows:
+        names.update(row)
+    tags = [name for name in names if name not in COLUMNS_OF_CALLS]
     frame = {}
-    for name in columns:
+    for name in (*COLUMNS_OF_CALLS[:PLACE_OF_TAGS], *tags, *COLUMNS_OF_CALLS[PLACE_OF_TAGS:]):
         values = [row.get(name) for row in rows]
-        kinds = set(map(type, values))
-        frame[name] = pd.Series(values, dtype="Int64" if kinds == {int, type(None)} else None)
+        has_gaps = set(map(type, values)) == {int, type(None)}
+        frame[name] = pd.Series(values, dtype="Int64" if has_gaps else None)
     return pd.DataFrame(frame).astype({"cost": float})

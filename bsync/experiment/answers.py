@@ -58,7 +58,7 @@ def is_settled(attempts: Sequence[Call]) -> bool:
     return attempts[-1].status not in ASKED_AGAIN or len(attempts) >= MAX_ATTEMPTS
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Freezing it would double the time to make one.
 class Answer:
     """The reply to a request. `mass` is the probability that the model gave to any letter."""
 

@@ -19,6 +19,8 @@ ROLES = ("system", "developer", "user", "assistant")
 MESSAGE = '{"role": "user", "assistant" or "system", "content": text or a list of parts}'
 PART = "A part of a message is a text, a Path, a PIL image, or one of OpenAI's text or image_url"
 MOST_CATEGORIES = 20
+_KEYS = {"role", "content"}
+_MAPPINGS = (dict, Mapping)  # The first is far quicker to test for.
 COLUMNS_OF_CALLS = (
     *("entry", "item", "attempt", "model", "messages", "text", "status", "reason", "options"),
     *("vote", "value", "truth", "tokens_in", "tokens_out", "cost", "also_for"),
@@ -68,6 +70,13 @@ class Ask:
     persona: str | None = None
     question: Question | None = None
 
+    @property
+    def content(self) -> tuple[Any, ...]:
+        """All that shapes its reply, beside its model, pictures and format."""
+        seed = None if callable(self.seed) else self.seed
+        form = self.options, self.categories, self.schema
+        return self.turns, self.temperature, self.max_tokens, seed, form
+
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"A request has no '{name}'. For its reply, yield it")
 
@@ -80,7 +89,7 @@ def require(holds: object, rule: str, given: object) -> None:
 
 def is_list_of(fits: Callable[[Any], object], thing: object) -> bool:
     """Whether the thing is a list or tuple, in which each item `fits`."""
-    return isinstance(thing, list | tuple) and all(map(fits, thing))
+    return isinstance(thing, (list, tuple)) and all(map(fits, thing))
 
 
 def _is_text(thing: object) -> bool:
@@ -131,15 +140,13 @@ def _chat(messages: Any) -> tuple[Turns, tuple[Any, ...]]:
     """The turns of a list of messages, and their pictures."""
     is_a_list = isinstance(messages, list | tuple) and messages
     require(is_a_list, f"Give a list of {MESSAGE}", messages)
-    turns, rule = [], f"A message is {MESSAGE}"
+    turns = []
     pictures: list[Any] = []
     for message in messages:
-        has_both = isinstance(message, Mapping) and message.keys() == {"role", "content"}
-        require(
-            has_both and message["role"] in ROLES and message["content"] is not None, rule, message
-        )
-        text = _content(message["content"], pictures)
-        require(_is_text(text), rule, message)
+        has_both = isinstance(message, _MAPPINGS) and message.keys() == _KEYS
+        fits = has_both and message["role"] in ROLES and message["content"] is not None
+        text = _content(message["content"], pictures) if fits else ""
+        require(fits and _is_text(text), f"A message is {MESSAGE}", message)
         turns.append((message["role"], text))
     if pictures and sum(text.count(PLACE) for _, text in turns) != len(pictures):
         raise BsyncError("A chat with pictures cannot hold the character U+FFFC. Remove it.")
@@ -195,7 +202,7 @@ def _label(value: Any) -> Any:
 def _tags(tags: Any) -> dict[str, Any] | None:
     if tags is None:
         return None
-    fits = isinstance(tags, Mapping) and all(map(_is_text, tags))
+    fits = isinstance(tags, _MAPPINGS) and all(map(_is_text, tags))
     require(fits, 'tags is a dict, such as {"round": 1, "agent": 0}', tags)
     for name in tags:
         if name in COLUMNS_OF_CALLS and name != "truth":
@@ -245,7 +252,7 @@ def ask(
     if max_tokens is not None:
         fits = isinstance(max_tokens, Integral) and max_tokens > 0
         require(fits, "max_tokens is a whole number above 0", max_tokens)
-    fits = isinstance(temperature, int | float | Real) and 0 <= temperature < math.inf
+    fits = isinstance(temperature, (int, float, Real)) and 0 <= temperature < math.inf
     require(fits, "temperature is a number, 0 or more", temperature)
     if seed is not None:
         fits = isinstance(seed, Integral) and 0 <= seed < 2**31

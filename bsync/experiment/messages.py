@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from bsync.errors import BsyncError
@@ -71,6 +71,7 @@ ASIDES = (
 
 # A weight is written as a percentage, whether or not the line has a sign of its own.
 _BLANK = re.compile(r"\{(own|peers)\}|\{(own_weight|peer_weight)\}%?")
+_BRACE_OR_BLANK = re.compile(_BLANK.pattern + "|[{}]")
 LIKE_A_BLANK = re.compile(r"\{\s*(own|peers|(?:own|peer)[\s_-]*weight)\s*\}", re.IGNORECASE)
 
 
@@ -112,14 +113,25 @@ class Message:
         percent = round(100 * (w or 0))
         values = {"own_weight": f"{percent}%", "peer_weight": f"{100 - percent}%", "own": own}
         values["peers"] = peers or ""
-        lines = []
-        for line in self.lines if peers else self.lines + self.alone:
-            if peers or not ("{peers}" in line or "{peer_weight}" in line):
-                lines.append(_BLANK.sub(lambda blank: values[blank[1] or blank[2]], line))
-            elif aside and "{peers}" in line:
-                lines.append(aside)
-                aside = None
-        return "\n".join(lines)
+        return _template(self, bool(peers), bool(aside)).format(aside=aside, **values)
+
+
+@lru_cache(maxsize=256)
+def _template(message: Message, has_peers: bool, has_aside: bool) -> str:
+    """The lines that are shown, as a format string. An aside takes the first peers' line."""
+    lines = []
+    for line in message.lines if has_peers else message.lines + message.alone:
+        if has_peers or not ("{peers}" in line or "{peer_weight}" in line):
+            lines.append(_BRACE_OR_BLANK.sub(_for_format, line))
+        elif has_aside and "{peers}" in line:
+            lines.append("{aside}")
+            has_aside = False
+    return "\n".join(lines)
+
+
+def _for_format(found: re.Match[str]) -> str:
+    blank = found[1] or found[2]
+    return f"{{{blank}}}" if blank else found[0] * 2
 
 
 def standard(*names: str, alone: str | None = None) -> Message:

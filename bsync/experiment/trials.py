@@ -3,10 +3,8 @@
 import json
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
-
-import numpy as np
 
 from bsync.experiment.answers import Answer
 from bsync.experiment.arms import SHARED
@@ -18,6 +16,7 @@ from bsync.experiment.messages import ASIDES, TEMPLATES
 from bsync.experiment.pictures import PLACE
 
 
+@lru_cache(maxsize=256)
 def how_to_answer(reply_format: ReplyFormat, categories: tuple[str, ...]) -> str:
     """The source's instruction for a reply in that format."""
     template = TEMPLATES["json" if reply_format == "forced_json" else reply_format]
@@ -52,7 +51,7 @@ class Trial:
         stubborn = range(len(self.seats), experiment.agents)
         self.scripted = {seat: experiment.stubborn_vote(rep) for seat in stubborn}
         self._options = experiment.options(rep)
-        self._openings: dict[str, str] = {}
+        self._plain_asks: dict[int, Ask] = {}
         self._latest: tuple[Shown, str] = NOTHING_SHOWN, ""
 
     @property
@@ -83,7 +82,7 @@ class Trial:
         draws = []
         for category in range(len(self._options)):
             draws.append(-math.log(uniform(role, self.experiment.seed, slot, category)))
-        return DISTRIBUTION.rounded(np.divide(draws, sum(draws)))
+        return DISTRIBUTION.rounded([draw / sum(draws) for draw in draws])
 
     def message(
         self, own: Any, peers: Any = None, w: float | None = None, aside: str | None = None
@@ -106,37 +105,51 @@ class Trial:
 
     def ask_at(self, slot: Slot, message: Shown = NOTHING_SHOWN) -> Ask:
         """As `ask`, for a slot of this repetition in any arm."""
-        experiment, seat = self.experiment, slot.agent
-        model, home = experiment.group.model(seat), experiment.home(slot.arm, seat)
-        persona, stimulus = (
-            experiment.task.persona(self.rep, seat),
-            experiment.task.stimulus(self.rep),
-        )
-        question = experiment.questions[self.rep] if experiment.questions else None
-        prompt = self._opening(model)
+        plain, turns = self._without_a_message(slot.agent), None
         if message.own is not None:
-            prompt += f"\n\n{self._words(message)}"
+            persona, (role, opening) = plain.turns
+            turns = persona, (role, f"{opening}\n\n{self._words(message)}")
+        home = self.experiment.home(slot.arm, slot.agent)
         return Ask(
+            plain.model,
+            turns or plain.turns,
+            plain.temperature,
+            pictures=plain.pictures,
+            options=plain.options,
+            categories=plain.categories,
+            shown=message,
+            tags={"arm": slot.arm, "rep": self.rep, "round": slot.round, "agent": slot.agent},
+            draw=(slot.arm, slot.round, slot.agent),
+            seed=partial(home.seed_for, slot),
+            design=home,
+            reply_format=plain.reply_format,
+            persona=plain.persona,
+            question=plain.question,
+        )
+
+    def _without_a_message(self, seat: int) -> Ask:
+        """What all of a seat's requests have in common."""
+        if seat in self._plain_asks:
+            return self._plain_asks[seat]
+        experiment, task = self.experiment, self.experiment.task
+        model, persona = experiment.group.model(seat), task.persona(self.rep, seat)
+        stimulus = task.stimulus(self.rep)
+        question = experiment.questions[self.rep] if task.questions else None
+        self._plain_asks[seat] = Ask(
             model,
-            turns=(("system", persona.prompt), ("user", prompt)),
+            turns=(("system", persona.prompt), ("user", self._opening(model))),
             temperature=experiment.temperature_of(persona),
             pictures=(stimulus.picture,) if stimulus and stimulus.picture else (),
             options=question.options if question else (),
-            categories=experiment.task.categories,
-            shown=message,
-            tags={"arm": slot.arm, "rep": self.rep, "round": slot.round, "agent": seat},
-            draw=(slot.arm, slot.round, seat),
-            seed=partial(home.seed_for, slot),
-            design=home,
+            categories=task.categories,
             reply_format=experiment.reply_format(model),
             persona=persona.name,
             question=question,
         )
+        return self._plain_asks[seat]
 
     def _opening(self, model: str) -> str:
         """The prompt up to its message."""
-        if model in self._openings:
-            return self._openings[model]
         task, reply_format = self.experiment.task, self.experiment.reply_format(model)
         stimulus = task.stimulus(self.rep)
         paragraphs = [task.instruction] if task.instruction else []
@@ -150,7 +163,6 @@ class Trial:
         opening = "\n\n".join(paragraphs)
         if stimulus and stimulus.picture:
             opening = PLACE + opening.replace(PLACE, "")
-        self._openings[model] = opening
         return opening
 
     def _words(self, message: Shown) -> str:

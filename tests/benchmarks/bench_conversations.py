@@ -1,11 +1,10 @@
-"""Three-step conversations: 2,000 calls to a loopback server, and a log of 500,000 read back."""
+"""Three-step conversations: 2,000 calls to a loopback server, and large logs read back."""
 
 import json
 import os
 import random
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,10 +12,10 @@ from loopback import Loopback, completion
 
 from benchmarks.bench_served import CALLS, CONCURRENCY, LATENCY
 from benchmarks.timing import judged, peak_megabytes, quietly, timed
-from bsync.notebook import ask, collect, conversations
-from bsync.calls.checks.served_names import ServedNames
-from bsync.recording.talks import Talks
+from benchmarks.writing import fill
+from bsync.calls.collector import Collector
 from bsync.experiment.settings import Study
+from bsync.notebook import ask, calls_of, collect, conversations
 
 MODEL, OPTIONS = "compatible:agents", ["red", "green", "blue", "grey"]
 
@@ -24,7 +23,7 @@ MODEL, OPTIONS = "compatible:agents", ["red", "green", "blue", "grey"]
 def debate(item):
     """Five calls in three steps: two votes, a reason, and two votes."""
     chat = [{"role": "user", "content": f"Question {item}?\nA. red\nB. green\nC. blue\nD. grey"}]
-    first = yield [ask(MODEL, chat, OPTIONS) for _ in range(2)]
+    first = yield [ask(MODEL, chat, OPTIONS, tags={"round": 1, "agent": seat}) for seat in (0, 1)]
     chats = [[*chat, {"role": "assistant", "content": reply.text}] for reply in first]
     reason = yield ask(MODEL, [*chats[0], {"role": "user", "content": "Why?"}])
     told = {"role": "user", "content": f"One of you said: {reason.text}\nAnswer again."}
@@ -54,26 +53,35 @@ def served():
     assert len(server.requests) == CALLS
     ours = server.requests[-1].time + LATENCY - server.requests[0].time
     limit = CALLS * LATENCY / CONCURRENCY
-    verdict = judged(ours / limit, ours <= 1.12 * limit, "1.12x")
+    verdict = judged(ours / limit, ours <= 1.10 * limit, "1.10x")
     print(f"{CALLS:,} served calls {ours:.1f} s, the limit {limit:.1f} s: {verdict}", flush=True)
 
 
+def outcome(job):
+    """Every vote has probabilities, from which it is drawn."""
+    if not job.ask.options:
+        return {"reply": reply(is_vote=False)}
+    weights = [random.random() for _ in OPTIONS]
+    vector = [round(weight / sum(weights), 6) for weight in weights]
+    (vote,) = random.choices("ABCD", vector)
+    return {"reply": vote, "vote": vote, "vector": vector, "mass": random.random()}
+
+
 def write_log(folder, calls):
-    """Past the queue, which would take four times as long. Every vote has probabilities."""
-    talks, entry = Talks(folder, Study(), {}, ServedNames()), debates(calls)
-    usual = {"served": "agents", "server": None, "settings": {}, "provider_fields": {}}
-    usual |= {"status": "valid", "seed": 2**30, "tokens_in": 120, "tokens_out": 24, "retries": 0}
-    usual |= {"time": "2026-01-01T00:00:00Z", "seconds": 0.5}
-    with talks.writing([MODEL]):
-        for play in talks.plays(entry):
-            for job in (job for step in iter(partial(talks.go_on, play), []) for job in step):
-                fields = usual | {"reply": reply(job.ask.options)}
-                if job.ask.options:
-                    vector = [round(random.random() / 4, 6) for _ in OPTIONS]
-                    fields |= {"vote": fields["reply"], "vector": vector, "mass": random.random()}
-                talks.log(MODEL).append(job.key, job.ask, fields)
-                talks.attempts(job)
-    return talks.log(MODEL).path.stat().st_size
+    fill(Collector(folder, Study()), debates(calls), outcome)
+    return sum(log.stat().st_size for log in folder.iterdir())
+
+
+def table():
+    with TemporaryDirectory() as folder:
+        Path(folder, "study.toml").write_text(f'[models."{MODEL}"]\nprice_in = 1\nprice_out = 4')
+        write_log(Path(folder, "data/runs"), 100_000)
+        seconds, busy, megabytes = in_a_new_process(folder, 100_000, "table")
+    verdict = "meets" if seconds < 10 and megabytes < 1000 else "MISSES"
+    print(
+        f"calls_of, 100,000 calls: {seconds:.1f} s ({busy:.1f} s of CPU), {megabytes:.0f} MB "
+        f"({verdict} the target of 10 s and 1 GB)"
+    )
 
 
 def log():
@@ -90,17 +98,21 @@ def log():
             flush=True,
         )
     ratio = times[1] / times[0]
-    print(judged(ratio, ratio <= 12 and megabytes < 1000, "12x, under 1 GB"))
+    print(judged(ratio, ratio <= 12 and megabytes < 700, "12x, under 700 MB"))
 
 
 def main():
     served()
+    table()
     log()
 
 
 if __name__ == "__main__":
     sys.path = list(map(os.path.abspath, sys.path))
     os.chdir(sys.argv[1])
-    calls, allowed, started = int(sys.argv[2]), int(sys.argv[3]), time.process_time()
-    seconds = timed(lambda: collect({"debate": debates(calls)}, allowed))
+    plan, started = {"debate": debates(int(sys.argv[2]))}, time.process_time()
+    if sys.argv[3] == "table":
+        seconds = timed(lambda: calls_of(plan))
+    else:
+        seconds = timed(lambda: collect(plan, int(sys.argv[3])))
     print(json.dumps([seconds, time.process_time() - started, peak_megabytes()]))
