@@ -285,7 +285,7 @@ REFUSALS = [
     (gzip.compress(CSV.encode(), mtime=0), {}, "is compressed"),
     (b"PK\x03\x04torn", {}, "not a workbook that can be read"),
     (bytes(range(256)), {}, "not text"),
-    ("{'rep': 1}", {}, "line 1: not a valid JSON object"),
+    ("{'rep': 1}", {}, "line 1: what starts here is not valid JSON"),
 ]
 
 

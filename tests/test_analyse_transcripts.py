@@ -331,7 +331,7 @@ def test_limits(save, tmp_path, monkeypatch):
             [{"said": {"round 1": ["A", "B"], "round 2": ["B", "B"]}}],
             "no column 'rep'",
         ),
-        ('{\n"a": [\n{"b": 1}\n{"b": 2}]}', "line 4: not a valid JSON"),
+        ('{\n"a": [\n{"b": 1}\n{"b": 2}]}', "not valid JSON .*on line 4"),
     ],
 )
 def test_refusals(save, content, cause):

@@ -15,7 +15,7 @@ EXPECTED = [(TEXTS[0], tuple(CHOICES[0]), "B"), (TEXTS[1], tuple(CHOICES[1]), "A
 
 
 def read(path):
-    return [(q.text, q.choices, q.truth) for q in read_questions(path)]
+    return [(q.text, q.options, q.answer) for q in read_questions(path)]
 
 
 def lines(path, *rows):
@@ -100,7 +100,7 @@ GOOD = {"question": "Fine?", "choices": ["x", "y"], "answer": 0}
     ("bad", "words"),
     [
         ('{"question": "Cut', "not valid JSON"),
-        ('{"a": ' + "[" * 100_000, "nested too deeply"),
+        ('{"a": ' + "[" * 100_000, "nested deeper"),
         ('"text"', "must be an object"),
         (GOOD | {"question": " "}, "no 'question'"),
         (GOOD | {"question": "x" * 60_000}, "longer than"),
@@ -188,7 +188,7 @@ def test_a_task_names_its_questions_and_cannot_also_have_categories(tmp_path):
     lines(tmp_path / "q.jsonl", GOOD)
     text = 'questions = "q.jsonl"\n[[personas]]\nname = "owl"\nprompt = "You are wise."\n'
     task = load_task(lines(tmp_path / "t.toml", text))
-    assert (task.questions[0].truth, task.personas[0].name) == ("A", "owl")
+    assert (task.questions[0].answer, task.personas[0].name) == ("A", "owl")
     with pytest.raises(BsyncError, match="remove categories"):
         load_task(lines(tmp_path / "t.toml", 'categories = ["a", "b"]', text))
 
@@ -197,10 +197,10 @@ def test_our_own_files_are_balanced_and_share_nothing_with_the_pilot(capsys):
     paths = ROOT.glob("data/questions/*.jsonl")
     files = {path.stem: load_questions(path).questions for path in paths}
     assert not capsys.readouterr().err
-    assert pd.Series([q.truth for q in files["knowledge"]]).value_counts().tolist() == [30] * 4
-    roles = pd.Series([(q.about["stereotype"], q.truth) for q in files["roles"]])
+    assert pd.Series([q.answer for q in files["knowledge"]]).value_counts().tolist() == [30] * 4
+    roles = pd.Series([(q.fields["stereotype"], q.answer) for q in files["roles"]])
     assert roles.value_counts().tolist() == [20] * 4
-    assert pd.Series([q.choices for q in files["viewpoints"]]).value_counts().tolist() == [6] * 5
+    assert pd.Series([q.options for q in files["viewpoints"]]).value_counts().tolist() == [6] * 5
     piloted = {q.text for q in files.pop("pilot")}
     assert not piloted & {q.text for questions in files.values() for q in questions}
 
@@ -214,7 +214,7 @@ def test_our_own_files_are_balanced_and_share_nothing_with_the_pilot(capsys):
 )
 def test_ordinary_exports(capsys, name, right):
     questions = read_questions(ROOT / "tests" / "cases" / "questions" / name)
-    assert ([q.truth for q in questions], questions[0].choices[1]) == (["B"] * 6, right)
+    assert ([q.answer for q in questions], questions[0].options[1]) == (["B"] * 6, right)
     assert not capsys.readouterr().err
 
 

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from bsync.errors import BsyncError, notice
 from bsync.experiment.tasks import Question
 from bsync.reading.conversion import for_questions
+from bsync.reading.jsonfiles import records_in
 from bsync.reading.textfiles import as_typed, read_text
 
 MAX_BYTES = 50_000_000
@@ -62,21 +63,6 @@ class _Fault(Exception):
 
 class _OtherLayout(_Fault):
     """A fault which, on the first question, suggests a file of another kind."""
-
-
-def _json_records(text: str) -> Iterator[tuple[int, Any]]:
-    """One object after another, on lines of their own or in a list."""
-    decoder, between = json.JSONDecoder(), re.compile(r"[\s,\[\]]*")
-    line, end = 1, 0
-    while (start := between.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", end, start)
-        try:
-            record, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "it is nested too deeply")
-            raise _Fault(line, f"this is not valid JSON ({cause})") from None
-        yield line, record
-        line += text.count("\n", start, end)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str], str]]:
@@ -348,7 +334,7 @@ def read_questions(path: Path) -> tuple[Question, ...]:
     text, entries = as_typed(read_text(path, MAX_BYTES)), []
     try:
         is_json = re.match(r"\s*(\[\s*)?\{", text) or path.suffix.lower() in (".json", ".jsonl")
-        every = _json_records(text) if is_json else _csv_records(text)
+        every = records_in(str(path), text) if is_json else _csv_records(text)
         records = list(islice(every, MAX_QUESTIONS + 1))
         fillers = _fillers(records)
         for line, record in records:

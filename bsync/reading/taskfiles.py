@@ -11,8 +11,9 @@ from pydantic import ValidationInfo, field_validator
 from bsync.errors import BsyncError, notice, suggestion
 from bsync.experiment.messages import LIKE_A_BLANK, Message
 from bsync.experiment.tasks import Stimulus, Task
+from bsync.reading.jsonfiles import records_in
 from bsync.reading.pictures import IMAGE_FORMATS
-from bsync.reading.questionfiles import read_questions
+from bsync.reading.questionfiles import MAX_BYTES, read_questions
 from bsync.reading.textfiles import as_typed, read_text, read_toml
 from bsync.study.root import find_file, find_root, shipped_compendium
 
@@ -52,17 +53,38 @@ class _TaskInFile(Task):
         return read_questions(_beside_task(file, info))
 
 
-def _located(given: str | Path, what: str, pattern: str) -> Path:
-    """A file, from here or from the study's root, or else a name among the study's data."""
-    path = Path(given).expanduser()
-    if not path.is_file() and not path.suffix and len(path.parts) == 1:
-        roots = (shipped_compendium(), find_root())
-        named = {file.stem: file for root in roots for file in root.glob(f"data/{pattern}")}
-        if path.name not in named:
-            hint = suggestion(path.name, sorted(named))
-            raise BsyncError(f"There is no {what} '{given}'. {hint}")
-        return named[path.name]
-    return find_file(path)
+def _located(given: str | Path, what: str, *patterns: str) -> Path:
+    """A file, from here or from the study's root, or else a name among the study's data.
+
+    Of two files with one name, the study's own beats a shipped one, and a later pattern wins.
+    """
+    path = find_file(Path(given).expanduser())
+    if path.is_file() or len(path.parts) != 1:
+        return path
+    named = {}
+    for root in (shipped_compendium(), find_root()):
+        for pattern in patterns:
+            named |= {file.stem: file for file in root.glob(f"data/{pattern}")}
+    if path.name not in named and not path.suffix:
+        raise BsyncError(f"There is no {what} '{given}'. {suggestion(path.name, sorted(named))}")
+    return named.get(path.name, path)
+
+
+def load_records(file: str | Path) -> list[dict[str, Any]]:
+    """The records of a JSON list or of JSON Lines, with their fields as they were written.
+
+    `file` is a path, or a name in data/questions. It may have up to 50 MB. A fault raises a
+    BsyncError that names its line.
+    """
+    path = _located(file, "file of records", "questions/*.jsonl", "questions/*.json")
+    records = []
+    for line, record in records_in(str(path), as_typed(read_text(path, MAX_BYTES))):
+        if not isinstance(record, dict):
+            raise BsyncError(f"{path}, line {line}: each record must be an object, in braces.")
+        records.append(record)
+    if not records:
+        raise BsyncError(f"{path} holds no records.")
+    return records
 
 
 def load_task(task: str | Path) -> Task:

@@ -16,6 +16,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from bsync.errors import BsyncError
 from bsync.reading.conversion import for_log
+from bsync.reading.jsonfiles import logged_values_in
 from bsync.reading.logs import records, transcripts
 from bsync.reading.logs.cells import as_words, cleaned, folded, listing
 from bsync.reading.logs.options import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES, Options
@@ -81,7 +82,7 @@ def _in_folder(folder: Path) -> Iterator[transcripts.Saved]:
     for file in files:
         name, path = file.as_posix(), folder / file
         origin = {"file": name, "folder": file.parent.as_posix()}
-        for line, value in records.parsed(name, as_text(read_bytes(path, MAX_TEXT_BYTES), path)):
+        for line, value in logged_values_in(name, as_text(read_bytes(path, MAX_TEXT_BYTES), path)):
             yield origin, line, value
 
 
