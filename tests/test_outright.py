@@ -11,8 +11,8 @@ import bsync
 from bsync import InvalidReply
 from bsync.reading.letters import read_letter
 from bsync.reading.logs.cells import label
-from bsync.reading.replies import after_thinking
 from bsync.reading.stated import stated_answer
+from bsync.reading.thinking import after_thinking
 
 CASES = ROOT / "tests" / "cases"
 TREES = {"A": "Oak", "B": "Pine", "C": "Elm"}

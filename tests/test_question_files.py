@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from studies import ROOT
 
-from bsync import BsyncError
+from bsync import BsyncError, notebook
 from bsync.reading.questionfiles import read_questions
 from bsync.reading.taskfiles import load_questions, load_task
 
@@ -179,9 +179,20 @@ def test_a_passage_over_several_lines_is_no_stray_quote(tmp_path):
 def test_a_field_that_seems_to_matter_is_not_ignored_silently(
     tmp_path, capsys, name, value, remedy
 ):
-    read(lines(tmp_path / "q.jsonl", {"question": "Who?", "choices": ["x", "y"], name: value}))
+    record = {"question": "Who?", "choices": ["x", "y"], name: value}
+    load_questions(lines(tmp_path / "q.jsonl", record))
     warning = capsys.readouterr().err
     assert f"'{name}' is ignored" in warning and remedy in warning
+
+
+@pytest.mark.parametrize("name", ["reason", "hint"])
+def test_prose_is_no_cause_for_warning_where_the_fields_are_handed_over(tmp_path, capsys, name):
+    path = lines(tmp_path / "q.jsonl", GOOD | {name: "It was Ann who ran"})
+    (question,) = notebook.load_questions(path)
+    assert question.fields == {name: "It was Ann who ran"}
+    assert not capsys.readouterr().err
+    load_task(lines(tmp_path / "t.toml", 'questions = "q.jsonl"'))
+    assert f"'{name}' is ignored" in capsys.readouterr().err
 
 
 def test_a_task_names_its_questions_and_cannot_also_have_categories(tmp_path):

@@ -34,6 +34,26 @@ def test_zero_bytes_do_not_decide_the_encoding(tmp_path, text, encoding):
     assert read(tmp_path, text.encode(encoding)) == text
 
 
+def test_the_byte_order_of_a_file_with_no_mark(tmp_path):
+    text = "rep,round,agent\n9文°€Ä→Ä, я½"
+    assert read(tmp_path, text.encode("utf-16-le")) == text
+    assert read(tmp_path, text.encode("utf-16-be")) == text
+
+
+@pytest.mark.parametrize("text", ["MZ,é", "CAFÉ’s é", "a,b\n1,é\n\x1a", "# coding: utf-8\né\n"])
+def test_windows_files_that_look_like_something_else(tmp_path, text):
+    assert read(tmp_path, text.encode("cp1252")) == text
+
+
+@pytest.mark.parametrize("raw", ["Привет\n".encode("cp1251"), "José, Zoë".encode()[:-1]])
+def test_windows_1252_is_never_assumed_in_silence(tmp_path, capsys, raw):
+    read(tmp_path, "José".encode())
+    assert not capsys.readouterr().err
+    read(tmp_path, raw)
+    read(tmp_path, raw)
+    assert capsys.readouterr().err.count("is read as Windows-1252") == 1
+
+
 def test_one_accent_late_in_a_long_windows_file(tmp_path):
     text = "a,b\n1,2\n" * 20_000 + "é\n"
     assert read(tmp_path, text.replace("\n", "\r\n").encode("cp1252")) == text

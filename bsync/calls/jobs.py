@@ -19,7 +19,7 @@ from bsync.experiment.draws import seed_from
 from bsync.experiment.kinds import ReplyFormat
 from bsync.experiment.pictures import Picture
 from bsync.experiment.tasks import Question
-from bsync.reading.replies import after_thinking
+from bsync.reading.thinking import after_thinking
 
 
 def text_of(call: Call) -> str:

@@ -19,7 +19,8 @@ from bsync.errors import BsyncError, InvalidReply
 from bsync.experiment.draws import uniform
 from bsync.experiment.kinds import ReplyFormat
 from bsync.reading.letters import read_letter
-from bsync.reading.replies import after_thinking, parse_reply
+from bsync.reading.replies import parse_reply
+from bsync.reading.thinking import after_thinking
 
 MIN_SENTENCE_WORDS = 3
 MAX_CHOICE_CHARACTERS = 100_000

@@ -7,11 +7,11 @@ from functools import lru_cache
 from bsync.errors import InvalidReply
 from bsync.experiment.kinds import Options
 from bsync.reading import mentions
+from bsync.reading.attribution import whose_view
 from bsync.reading.logs.cells import label
 from bsync.reading.mentions import said_after, said_before
 from bsync.reading.retractions import RECONSIDERS, TURNS, is_withdrawn
 from bsync.reading.stated import said_aloud, statement_in
-from bsync.reading.voice import voice_at
 
 MOST_PLACES = 100
 
@@ -40,7 +40,9 @@ _label = lru_cache(4096)(label)
 
 def _spelt_by(words: str, options: Options) -> set[str]:
     said = label(words)
-    return {letter for letter, option in options.items() if _label(option) == said != ""}
+    if not said:
+        return set()
+    return {letter for letter, option in options.items() if _label(option) == said}
 
 
 def _places(text: str, options: Options) -> list[re.Match[str]]:
@@ -55,8 +57,11 @@ def _places(text: str, options: Options) -> list[re.Match[str]]:
     places: list[re.Match[str]] = []
     # The longest first, so that "Oak and elm" is not found as "Oak".
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if not places or start >= places[-1].end():
-            places += filter(None, [_WHOLE_WORDS.match(text, start, end)])
+        if places and start < places[-1].end():
+            continue
+        place = _WHOLE_WORDS.match(text, start, end)
+        if place:
+            places.append(place)
     return places[-MOST_PLACES:]
 
 
@@ -75,13 +80,13 @@ def _letters_beside(words: re.Match[str]) -> Iterator[str]:
 def _spelt_beside(letter: str, places: list[re.Match[str]], options: Options) -> set[str]:
     """The options whose words the letter was last written with."""
     for words in reversed(places):
-        if letter in _letters_beside(words) and voice_at(words.string, words.start()) != "other":
+        if letter in _letters_beside(words) and whose_view(words.string, words.start()) != "other":
             return _spelt_by(words[0], options)
     return set()
 
 
 def _is_own(words: re.Match[str]) -> bool:
-    return voice_at(words.string, words.start()) == "own" and not mentions.is_rejected(words)
+    return whose_view(words.string, words.start()) == "own" and not mentions.is_rejected(words)
 
 
 def _is_announced(words: re.Match[str]) -> bool:
@@ -104,7 +109,7 @@ def _is_stated(words: re.Match[str]) -> bool:
         # A line such as "(B) mercury", if it is the first or the last and no part of a list.
         is_last = not re.search(r"\w", text[words.end() :])
         is_alone = len(_LABELLED.findall(text)) == 1
-        return (not line_start or is_last) and is_alone and voice_at(text, line_start) == "own"
+        return (not line_start or is_last) and is_alone and whose_view(text, line_start) == "own"
     is_taken_up = said_before(mentions.TAKES_UP, words, 90) and not said_before(_RELATIVE, words)
     return _is_announced(words) or (is_taken_up and _is_own(words))
 
@@ -133,13 +138,16 @@ def _by_words(text: str, places: list[re.Match[str]], options: Options) -> set[s
 
 def _chosen(text: str, options: Options, cut_off: bool) -> set[str]:
     may_be_an_option = len(text) < 2 * max(map(len, options.values())) + 40
-    if may_be_an_option and len(label(text)) > 1 and (spelt := _spelt_by(text, options)):
-        return set() if cut_off else spelt
+    if may_be_an_option and len(label(text)) > 1:
+        spelt = _spelt_by(text, options)
+        if spelt:
+            return set() if cut_off else spelt
     stated = statement_in(text, {_label(option) for option in options.values()}, cut_off)
     places = _places(text, options)
     letter = label(stated.answer or "").upper()
     if not re.fullmatch("[A-Z]", letter):
-        if spelt := _spelt_by(letter, options):
+        spelt = _spelt_by(letter, options)
+        if spelt:
             return spelt
         is_in_doubt = stated.is_outright and not stated.answer
         return set() if is_in_doubt or cut_off else _by_words(text, places, options)
@@ -149,7 +157,8 @@ def _chosen(text: str, options: Options, cut_off: bool) -> set[str]:
         return {letter} | beside
     # In a long reply, "it is Mercury" may be a step of the reasoning.
     is_short = len(text) < mentions.SHORT_CHARACTERS
-    worded = [*filter(_is_stated if is_short else _is_announced, places)]
+    counts = _is_stated if is_short else _is_announced
+    worded = [words for words in places if counts(words)]
     if not worded or letter in _spelt_by(worded[-1][0], options):
         return {letter}
     if not stated.is_outright:
@@ -161,10 +170,15 @@ def _chosen(text: str, options: Options, cut_off: bool) -> set[str]:
 
 
 def read_letter(text: str, options: Options, cut_off: bool = False) -> str:
-    """Raises InvalidReply unless there is one, with no other option's words beside it."""
+    """The letter of the option that a reply chooses, from `options`, the texts by their letters.
+
+    Raises InvalidReply unless there is one, with no other option's words beside it. A reply that
+    was `cut_off` must have stated it outright.
+    """
     letters = {text} if text in options else _chosen(said_aloud(text), options, cut_off)
     if len(letters) != 1:
         raise InvalidReply("it names several options" if letters else "it chooses no option")
-    if (letter := letters.pop()) not in options:
+    letter = letters.pop()
+    if letter not in options:
         raise InvalidReply(f"there is no option {letter}")
     return letter

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from bsync.reading.attribution import UNSETTLED
 from bsync.reading.numerals import NAMES_IT
-from bsync.reading.voice import UNSETTLED
 
 SHORT_CHARACTERS = 300
 
@@ -100,21 +100,24 @@ _ENDS_CLAUSE = re.compile(r"[*$)\]}]*(?: *(?:[.!;](?!\d)|\n|$)|,? (?:because|sin
 
 
 def said_before(pattern: re.Pattern[str], found: re.Match[str], reach: int = 20) -> bool:
+    """Whether the pattern occurs in the `reach` characters before what was found."""
     return bool(pattern.search(found.string, max(0, found.start() - reach), found.start()))
 
 
 def said_after(pattern: re.Pattern[str], found: re.Match[str]) -> bool:
+    """Whether the pattern begins just where what was found ends."""
     return bool(pattern.match(found.string, found.end()))
 
 
 def sentence_before(text: str, at: int) -> str:
+    """The part of its sentence that leads up to a place in the text."""
     before = text[max(0, at - 300) : at]
     earlier = _SENTENCE_START.match(before)
     return before[earlier.end() :] if earlier else before
 
 
 def letter_of(found: re.Match[str]) -> str | None:
-    """None for "(A) or (B)"."""
+    """The letter that was found, in upper case. None for "(A) or (B)"."""
     letter = found[found.lastindex or 0].upper()
     second = _SECOND.match(found.string, found.end())
     if not second or second[second.lastindex or 0].upper() == letter:
@@ -125,23 +128,30 @@ def letter_of(found: re.Match[str]) -> str | None:
 
 
 def mentions_in(text: str) -> Iterator[re.Match[str]]:
-    yield from filter(None, [OPENS.match(text)])
+    """Each place where the text names an option by its letter."""
+    opening = OPENS.match(text)
+    if opening:
+        yield opening
     bare = (m for m in _BARE.finditer(text) if not said_before(NAMES_IT, m))
     taken = [m for m in bare if is_firm(m)]
     is_plain = len(text) < SHORT_CHARACTERS and not UNSETTLED.search(text)
-    if is_plain and len({*NAMED.findall(text)}) == 1:
+    if is_plain and len(set(NAMED.findall(text))) == 1:
         taken += [m for m in _BARE.finditer(text) if said_before(_AFTER_PLAIN_WORD, m)]
     yield from sorted([*_MENTION.finditer(text), *taken], key=re.Match.start)
-    yield from filter(None, [_ENDS_ON_OPTION.search(text, max(0, len(text) - 70))])
+    ending = _ENDS_ON_OPTION.search(text, max(0, len(text) - 70))
+    if ending:
+        yield ending
 
 
 def is_rejected(found: re.Match[str]) -> bool:
+    """Whether its sentence denies it, sets it aside or gives it to someone else."""
     if said_after(DISOWNED, found) or said_after(ATTRIBUTED, found):
         return True
     return said_before(_REJECTED, found, 50)
 
 
 def ends_clause(found: re.Match[str]) -> bool:
+    """Whether nothing follows it in its clause, but perhaps a reason."""
     return said_after(_ENDS_CLAUSE, found)
 
 
@@ -162,6 +172,7 @@ def is_an_aside(sentence: str) -> bool:
 
 
 def is_concluding(sentence: str) -> bool:
+    """Whether the sentence draws a conclusion, as one with "therefore" does."""
     return bool(_CONCLUDES.search(sentence)) and not is_an_aside(sentence)
 
 

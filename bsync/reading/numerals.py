@@ -44,12 +44,14 @@ _TIMES_TEN = re.compile(r" ?(?:\\times|\\cdot|[x×*]) ?10\^\{?([-−]?\d+)\}?")
 
 
 def numbers_in(text: str, since: int = 0) -> list[str]:
+    """The numbers from `since` on, as written, but for those in names such as "Agent 2"."""
     found = NUMBER.finditer(text, since)
     return [n[0] for n in found if not NAMES_IT.search(text, max(0, n.start() - 20), n.start())]
 
 
 def _number_after(lead: re.Pattern[str], text: str, at: int) -> re.Match[str] | None:
-    return (found := lead.match(text, at)) and NUMBER.match(text, found.end())
+    found = lead.match(text, at)
+    return NUMBER.match(text, found.end()) if found else None
 
 
 def number_at(text: str, at: int, in_sentence: bool = False) -> tuple[str | None, int] | None:
@@ -57,22 +59,26 @@ def number_at(text: str, at: int, in_sentence: bool = False) -> tuple[str | None
 
     None as a whole if there is no number here, or it is only part of a formula.
     """
-    first = _number_after(_LEAD, text, at) or (in_sentence and _number_after(_SUBJECT, text, at))
+    first = _number_after(_LEAD, text, at)
+    if not first and in_sentence:
+        first = _number_after(_SUBJECT, text, at)
     if not first:
         return None
     if _NOTHING_MORE.match(text, first.end()) and not _UNCLEAR.match(text, first.end()):
         return first[0], first.end()
     stop = _SENTENCE_ENDS.search(text, first.end(), first.end() + 300)
-    said = _NO_PART.sub("", text[first.start() : (end := stop.start() if stop else first.end())])
+    end = stop.start() if stop else first.end()
+    said = _NO_PART.sub("", text[first.start() : end])
     working = _WORKING.match(said)
-    if not (result := NUMBER.match(said, working.end() if working else 0)):
+    result = NUMBER.match(said, working.end() if working else 0)
+    if not result:
         return None
     rest, number = said[result.end() :], label(result[0])
     if _UNCLEAR.match(rest):
         return None, first.end()
     if _FORMULA_GOES_ON.match(rest) and not _UNIT.match(rest.lstrip()):
         return None
-    if {*map(label, numbers_in(rest))} - {number}:
+    if any(label(other) != number for other in numbers_in(rest)):
         return None if _ONLY_MATHS.fullmatch(said) else (None, first.end())
     # A sum or a phrase may be only the first step, unless the reply ends on its number.
     is_step = working or _PHRASE.search(text[at : first.start()] + rest)

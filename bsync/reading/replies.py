@@ -9,7 +9,8 @@ from functools import partial
 
 from bsync.errors import InvalidReply
 from bsync.experiment.kinds import sums_to
-from bsync.reading.candidates import Candidate, find_candidates, names_of
+from bsync.reading.thinking import after_thinking
+from bsync.reading.written_vectors import Candidate, find_candidates, names_of
 
 LEAD_CHARACTERS = 300
 MAX_LOOSE_NUMBERS = 200
@@ -18,15 +19,6 @@ _words = partial(re.compile, flags=re.IGNORECASE)
 _PLAIN_JSON = json.JSONDecoder(object_pairs_hook=list, parse_int=float)
 _NUMBER = re.compile(
     r"([+-]?(?:(?:0|[1-9]\d*+)(?:\.\d++)?|\.\d++)(?:[eE][+-]?\d++)?) ?(%?)", re.ASCII
-)
-_THINKING = _words(
-    r"[<\[](?P<closes>/)?(?:\w{1,12}:)?(?:think|thinking|thought|reasoning|scratchpad)[>\]]"
-    r"|<\|channel>thought|(?P<closes_channel><channel\|>)"
-)
-# gpt-oss writes in named channels. Some servers pass on their markers, and some only their names.
-_CHANNEL = re.compile(
-    r"(?:<\|channel\|>|assistant|\A\s*(?=analysis[A-Za-z{\[]))(analysis|commentary|final)"
-    r"(?:[^<]{0,40}(?:<\|constrain\|>\w{0,20})?<\|message\|>)?"
 )
 
 _THEIRS = r"neighbo|consensus|previous|peer|others|other agents"
@@ -87,21 +79,6 @@ def _plain_object(text: str, categories: tuple[str, ...]) -> list[float] | None:
     return None
 
 
-def after_thinking(text: str) -> str:
-    """What the model said once it had thought, or InvalidReply if it never got there."""
-    if channels := list(_CHANNEL.finditer(text)):
-        if channels[-1][1] != "final":
-            raise InvalidReply("the thinking never ends")
-        text = text[channels[-1].end() :].partition("<|")[0]
-    tags = list(_THINKING.finditer(text))
-    closes = [bool(tag["closes"] or tag["closes_channel"]) for tag in tags]
-    if tags and not closes[-1]:
-        raise InvalidReply("the thinking never ends")
-    if tags and not closes[0] and not text[tags[-1].end() :].strip():
-        return text[: tags[0].start()]  # It gave its reasons after its answer.
-    return text[tags[-1].end() :] if tags else text
-
-
 def _vector(candidate: Candidate, categories: tuple[str, ...]) -> list[float]:
     if candidate.flaw:
         raise InvalidReply(candidate.flaw)
@@ -114,7 +91,8 @@ def _vector(candidate: Candidate, categories: tuple[str, ...]) -> list[float]:
     for index, name in enumerate(categories):
         if index not in written:
             raise InvalidReply(f"no value for '{name}'")
-        if not (number := _NUMBER.fullmatch(written[index].strip())):
+        number = _NUMBER.fullmatch(written[index].strip())
+        if not number:
             raise InvalidReply(f"the value for '{name}' is not a plain number")
         numbers.append((float(number[1]), number[2]))
     units = {unit for value, unit in numbers if value}
@@ -134,7 +112,8 @@ def _introduction(candidate: Candidate) -> str:
     lead = _WEIGHT_LINE.sub("", candidate.lead[-LEAD_CHARACTERS:])
     lead = re.sub(r"```\w*|\*\*", "", lead).rstrip(" \t\r\n|-:`")
     # A finished sentence says nothing of a keyed answer, but the prompt's own vectors are lists.
-    lead = lead.rstrip(".") if candidate.kind == "list" else lead
+    if candidate.kind == "list":
+        lead = lead.rstrip(".")
     sentence = re.split(r"\n|(?<!e\.g)[.!?](?:\s|$)", lead)[-1]
     return " ".join((sentence + candidate.keys).replace("_", " ").split())
 
@@ -149,8 +128,10 @@ def _is_attributed(words: str) -> bool:
 def _is_final(introduction: str) -> bool:
     """It is called the final answer, and nothing after those words takes that back."""
     marks = list(_FINAL.finditer(introduction))
-    rest = introduction[marks[-1].end() :] if marks else ""
-    return bool(marks) and not (_TENTATIVE.search(rest) or _is_attributed(rest))
+    if not marks:
+        return False
+    rest = introduction[marks[-1].end() :]
+    return not (_TENTATIVE.search(rest) or _is_attributed(rest))
 
 
 def _check_ownership(candidate: Candidate, text: str) -> None:
@@ -223,7 +204,8 @@ def parse_reply(text: str, categories: Sequence[str]) -> list[float]:
         raise ValueError("parse_reply needs two or more distinct categories")
     if not isinstance(text, str):
         raise InvalidReply("the reply is not text")
-    if values := _plain_object(text.strip(), categories):
+    values = _plain_object(text.strip(), categories)
+    if values:
         return _normalised(values)
 
     text = after_thinking(text)

@@ -3,10 +3,10 @@
 import re
 
 from bsync.reading import mentions
+from bsync.reading.attribution import whose_view
 from bsync.reading.logs.cells import label
 from bsync.reading.mentions import said_after, said_before
 from bsync.reading.numerals import NAMES_IT, NUMBER
-from bsync.reading.voice import voice_at
 
 MOST_AT_EACH_END = 100  # A model that loops would take long to read.
 REACH = 2000
@@ -65,15 +65,15 @@ def _is_left_open(other: re.Match[str], since: int) -> bool:
 def _is_favoured(other: re.Match[str], since: int) -> bool:
     """A letter that is endorsed, turned to or concluded with."""
     text, at = other.string, other.start()
-    voice = voice_at(text, at)
-    if voice == "other" or mentions.is_rejected(other):
+    view = whose_view(text, at)
+    if view == "other" or mentions.is_rejected(other):
         return False
     nearby = max(since, at - 80, text.rfind("\n", since, at))
     if RECONSIDERS.search(text, nearby, at):
         return True
     if mentions.ends_clause(other) and TURNS.search(text, nearby, at):
         return True
-    if voice != "own":
+    if view != "own":
         return False
     if mentions.is_firm(other):
         return True
@@ -86,7 +86,7 @@ def _is_favoured(other: re.Match[str], since: int) -> bool:
 def _is_new_result(other: re.Match[str], since: int) -> bool:
     """A number that the reply arrives at once it has turned."""
     text, at = other.string, other.start()
-    if voice_at(text, at) == "other" or mentions.is_rejected(other):
+    if whose_view(text, at) == "other" or mentions.is_rejected(other):
         return False
     ends_a_step = said_before(_RESULT, other) and said_after(_UNIT_AND_END, other)
     is_result = ends_a_step or said_after(mentions.ENDORSED, other)

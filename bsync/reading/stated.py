@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from bsync.errors import InvalidReply
 from bsync.reading import mentions
+from bsync.reading.attribution import KEEPS, whose_view
 from bsync.reading.languages import in_plain_form, is_english
 from bsync.reading.logs.cells import SCALE_WORD, label
 from bsync.reading.mentions import LINKS, OPTION, letter_of, said_after, said_before
 from bsync.reading.numerals import NUMBER, number_at
-from bsync.reading.replies import after_thinking
 from bsync.reading.retractions import RECONSIDERS, TURNS, is_withdrawn
-from bsync.reading.voice import KEEPS, voice_at
+from bsync.reading.thinking import after_thinking
 
 MOST_CUES = 100  # A model that loops would take minutes to read.
 MOST_LABEL_WORDS = 12
@@ -134,6 +134,14 @@ class _Claim(NamedTuple):
     cue: str = ""
 
 
+class _Announced(NamedTuple):
+    """What follows a cue, and where that ends. `answer` is None if it is in doubt."""
+
+    answer: str | None
+    end: int
+    is_letter: bool = False
+
+
 def _in_box(content: str) -> str | None:
     if re.fullmatch("[a-z]", label(content)):
         return content.strip() if "\\" not in content else label(content).upper()
@@ -142,65 +150,84 @@ def _in_box(content: str) -> str | None:
     inner = re.sub(r"^\\(?:text|math)\w*\{", "", content.strip())
     number = number_at(inner, 0)
     option = _only_option(inner).answer
-    return option or (number[0] if number and content[-1] != "!" else content)
+    if option:
+        return option
+    return number[0] if number and content[-1] != "!" else content
 
 
 def _boxes(text: str) -> Iterator[_Claim]:
-    for box in [*_BOXED.finditer(text)][-MOST_CUES:]:
-        if voice_at(text, box.start()) != "own" or said_after(mentions.DISOWNED, box):
+    for box in list(_BOXED.finditer(text))[-MOST_CUES:]:
+        if whose_view(text, box.start()) != "own" or said_after(mentions.DISOWNED, box):
             continue
         is_part = said_after(_SCALED, box) or said_before(_NEGATED, box)
         answer = None if is_part or said_before(_ONE_OF_TWO, box) else _in_box(box[1])
         is_letter = bool(answer and re.fullmatch("[A-Z]", answer))
-        yield _Claim(answer, *box.span(), True, is_letter, "boxed")
+        yield _Claim(answer, *box.span(), sure=True, is_letter=is_letter, cue="boxed")
 
 
 def _cues(text: str) -> Iterator[re.Match[str]]:
     """As `_CUE.finditer`, which is slower: it cannot skip ahead to a word."""
-    starts, end = (m.start() for word in _CUE_STARTS for m in word.finditer(text)), 0
+    starts = []
+    for word in _CUE_STARTS:
+        starts += [found.start() for found in word.finditer(text)]
+    end = 0
     for start in sorted(starts):
-        if start >= end and (cue := _CUE.match(text, start)):
+        cue = _CUE.match(text, start) if start >= end else None
+        if cue:
             end = cue.end()
             yield cue
 
 
-def _announced(cue: re.Match[str], labels: Container[str]) -> tuple[str | None, int, bool] | None:
-    """What follows a cue, where that ends, and whether it is a letter. None if it is no answer."""
+def _announced(cue: re.Match[str], labels: Container[str]) -> _Announced | None:
+    """What follows a cue, or None if that is no answer."""
     text, at = cue.string, cue.end()
     whole = _WORDS.match(text, at) if labels else None
-    if whole and len(known := label(whole[1])) > 1 and known in labels:
-        return whole[1], whole.end(), False  # It may begin with a letter, as "A and B only" does.
-    if found := _LETTER.match(text, at) or _SMALL_LETTER.match(text, at):
-        if "\n" in cue[0] and mentions.begins_a_list(found):
+    if whole:
+        known = label(whole[1])
+        if len(known) > 1 and known in labels:  # It may begin with a letter: "A and B only".
+            return _Announced(whole[1], whole.end())
+    letter = _LETTER.match(text, at) or _SMALL_LETTER.match(text, at)
+    if letter:
+        if "\n" in cue[0] and mentions.begins_a_list(letter):
             return None
-        return letter_of(found), found.end(), True
+        return _Announced(letter_of(letter), letter.end(), is_letter=True)
     if cue[0].startswith("(X)") or text.find("\\boxed", at, at + 12) >= 0:
         return None
-    if number := number_at(text, at, in_sentence=bool(cue["labelled"])):
-        numbers_a_list = "\n" in cue[0] and text.startswith(". ", number[1])
-        return None if numbers_a_list else (*number, False)
-    if found := _FORMULA.match(text, at) or _YES_OR_NO.match(text, at):
+    number = number_at(text, at, in_sentence=bool(cue["labelled"]))
+    if number:
+        answer, end = number
+        numbers_a_list = "\n" in cue[0] and text.startswith(". ", end)
+        return None if numbers_a_list else _Announced(answer, end)
+    return _announced_in_words(cue)
+
+
+def _announced_in_words(cue: re.Match[str]) -> _Announced | None:
+    text, at = cue.string, cue.end()
+    found = _FORMULA.match(text, at) or _YES_OR_NO.match(text, at)
+    if found:
         words = found[found.lastindex or 0]
-    elif found := _WORDS.match(text, at):
+    else:
+        found = _WORDS.match(text, at)
+        if not found:
+            return None
         words = found[1]
         loose = not cue["labelled"] and (found[2] or _JUDGEMENT.match(words))
         if loose or _NO_ANSWER.match(words):
             return None
-    else:
-        return None
     if _SPACED_DIGITS.fullmatch(words) or _HEDGED_WORDS.search(words):
-        return None, found.end(), False
+        return _Announced(None, found.end())
     ends_on_letter = re.fullmatch(r"[^()]+ \(([A-J])\)", words)
     option = ends_on_letter[1] if ends_on_letter else _only_option(words).answer
-    return option or words, found.end(), bool(option)
+    return _Announced(option or words, found.end(), is_letter=bool(option))
 
 
 def _announcements(text: str, labels: Container[str]) -> Iterator[_Claim]:
-    for cue in [*_cues(text)][-MOST_CUES:]:
-        if not (announced := _announced(cue, labels)):
+    for cue in list(_cues(text))[-MOST_CUES:]:
+        announced = _announced(cue, labels)
+        if not announced:
             continue
         answer, end, is_letter = announced
-        if mentions.ATTRIBUTED.match(text, end) or voice_at(text, cue.start()) != "own":
+        if mentions.ATTRIBUTED.match(text, end) or whose_view(text, cue.start()) != "own":
             continue
         plain = not cue["noun"] or said_before(_PLAIN, cue) or said_before(KEEPS, cue, 40)
         noun = "####" if cue[0].startswith("#") else (cue["noun"] or "").lower()
@@ -214,7 +241,7 @@ def _opening(text: str) -> Iterator[_Claim]:
     if found and len(text.partition("\n")[0].split()) <= MOST_LABEL_WORDS:
         letter = letter_of(found)
         if letter and letter < "I":  # That one may number a heading.
-            yield _Claim(letter, 0, found.end(), True, True, "opening")
+            yield _Claim(letter, 0, found.end(), sure=True, is_letter=True, cue="opening")
 
 
 def _claims(text: str, labels: Container[str]) -> list[_Claim]:
@@ -294,16 +321,17 @@ def _before_the_cut(text: str, labels: Container[str]) -> Statement:
 
 
 def _stated(text: str, labels: Container[str]) -> Statement:
-    if len(text) < 9 and text != "(X)" and re.fullmatch("[a-z]", letter := label(text)):
-        return Statement(letter.upper())
+    if len(text) < 9 and text != "(X)" and re.fullmatch("[a-z]", label(text)):
+        return Statement(label(text).upper())
     claims = _claims(text, labels)
     sure = [claim for claim in claims if claim.sure]
-    if signed_off := _signed_off(text, sure, labels):
+    signed_off = _signed_off(text, sure, labels)
+    if signed_off:
         return signed_off
     if not sure:
         return _only_option(text) if not claims or claims[-1].is_letter else _IN_DOUBT
     last = sure[-1]
-    if claims[1:] and len({label(c.answer or "") for c in _rivals(text, claims, sure)}) > 1:
+    if len(claims) > 1 and len({label(c.answer or "") for c in _rivals(text, claims, sure)}) > 1:
         return _IN_DOUBT
     if is_withdrawn(text, last.answer or "", last.end):
         return _IN_DOUBT
@@ -324,10 +352,11 @@ def _signed_off(text: str, sure: list[_Claim], labels: Container[str]) -> Statem
     if not found or _LISTED.search(text, max(0, found.start() - 80), found.start()):
         return None
     at = found.start(found.lastindex or 0)
-    if voice_at(text, at) != "own" or "?" in text[at:]:
+    if whose_view(text, at) != "own" or "?" in text[at:]:
         return None
     letter = letter_of(found)
-    if quiz := "?" in text and _QUIZ.search(text):
+    quiz = _QUIZ.search(text) if "?" in text else None
+    if quiz:
         ran_on = _stated(text[: quiz.start()].rpartition("\n")[0].strip(), labels).answer
         if ran_on and ran_on != letter:
             return _IN_DOUBT
@@ -386,25 +415,36 @@ def _rivals(text: str, claims: list[_Claim], sure: list[_Claim]) -> list[_Claim]
 def _only_option(text: str, must_conclude: bool = False) -> Statement:
     """The one option that is taken up, or else that is offered with no other beside it."""
     named = [found for found in mentions.mentions_in(text) if not mentions.is_rejected(found)]
-    own = [found for found in named if voice_at(text, found.start()) == "own"]
+    own = [found for found in named if whose_view(text, found.start()) == "own"]
     opening = None if must_conclude else mentions.opening_letter(text)
     chosen = [found for found in own if mentions.is_firm(found)]
     if opening:
         chosen.insert(0, opening)
     is_outright = bool(chosen)
     if not chosen and own and is_english(text):
-        last_paragraph = text.rstrip().rfind("\n\n")
-        closing = [found for found in named if found.start() > last_paragraph]
-        rivals = named if len({*map(letter_of, named)}) == 1 else closing
-        offered = [m for m in rivals if m in own and m.start() and mentions.is_offered(m)]
-        if must_conclude:
-            leads = (mentions.sentence_before(text, found.start()) for found in offered)
-            offered = offered if any(map(mentions.is_concluding, leads)) else []
-        chosen = rivals if offered else []
-    letters = {*map(letter_of, chosen)}
+        chosen = _arrived_at(text, named, own, must_conclude)
+    letters = set(map(letter_of, chosen))
     if len(letters) != 1:
         return _NONE
     letter = letters.pop()
     if not letter or is_withdrawn(text, letter, chosen[-1].end()):
         return _IN_DOUBT
     return Statement(letter, is_outright)
+
+
+def _arrived_at(
+    text: str, named: list[re.Match[str]], own: list[re.Match[str]], must_conclude: bool
+) -> list[re.Match[str]]:
+    """The mentions that must agree, if a sentence arrives at one of them. Otherwise none."""
+    rivals = named
+    if len(set(map(letter_of, named))) != 1:
+        last_paragraph = text.rstrip().rfind("\n\n")
+        rivals = [found for found in named if found.start() > last_paragraph]
+    for found in rivals:
+        if found not in own or not found.start() or not mentions.is_offered(found):
+            continue
+        if not must_conclude:
+            return rivals
+        if mentions.is_concluding(mentions.sentence_before(text, found.start())):
+            return rivals
+    return []

@@ -10,11 +10,12 @@ from pydantic import ValidationInfo, field_validator
 
 from bsync.errors import BsyncError, notice, suggestion
 from bsync.experiment.messages import LIKE_A_BLANK, Message
-from bsync.experiment.tasks import Stimulus, Task
+from bsync.experiment.tasks import Question, Stimulus, Task
 from bsync.reading.jsonfiles import records_in
 from bsync.reading.pictures import IMAGE_FORMATS
-from bsync.reading.questionfiles import MAX_BYTES, read_questions
-from bsync.reading.textfiles import as_typed, read_text, read_toml
+from bsync.reading.questionfiles import MAX_BYTES, read_questions, warn_of_unseen_text
+from bsync.reading.textfiles import as_typed, read_text
+from bsync.reading.tomlfiles import read_toml
 from bsync.study.root import find_file, find_root, shipped_compendium
 
 MAX_MESSAGE_BYTES = 1_000_000
@@ -24,6 +25,13 @@ MAX_MESSAGE_CHARACTERS = 10_000
 def _beside_task(path: object, info: ValidationInfo) -> Path:
     folder = info.context["path"].parent if info.context else Path()
     return folder / str(path).strip().replace("\\", "/")
+
+
+def _questions_of_task(path: Path) -> tuple[Question, ...]:
+    """A task's prompts are ours, so no other field of the file can reach the model."""
+    questions = read_questions(path)
+    warn_of_unseen_text(path, questions)
+    return questions
 
 
 class _StimulusInFile(Stimulus):
@@ -50,7 +58,7 @@ class _TaskInFile(Task):
     def _from_their_file(cls, file: Any, info: ValidationInfo) -> Any:
         if not isinstance(file, str):
             raise ValueError('name a file, as in questions = "questions.jsonl"')
-        return read_questions(_beside_task(file, info))
+        return _questions_of_task(_beside_task(file, info))
 
 
 def _located(given: str | Path, what: str, *patterns: str) -> Path:
@@ -61,7 +69,7 @@ def _located(given: str | Path, what: str, *patterns: str) -> Path:
     path = find_file(Path(given).expanduser())
     if path.is_file() or len(path.parts) != 1:
         return path
-    named = {}
+    named: dict[str, Path] = {}
     for root in (shipped_compendium(), find_root()):
         for pattern in patterns:
             named |= {file.stem: file for file in root.glob(f"data/{pattern}")}
@@ -88,16 +96,26 @@ def load_records(file: str | Path) -> list[dict[str, Any]]:
 
 
 def load_task(task: str | Path) -> Task:
+    """The task in a TOML file, or the one with that name in data/tasks."""
     path = _located(task, "task", "tasks/*.toml")
     loaded = read_toml(_TaskInFile, path)
     named_itself = "name" in loaded.model_fields_set
     return loaded if named_itself else loaded.model_copy(update={"name": path.stem})
 
 
+def _file_of_questions(questions: str | Path) -> Path:
+    return _located(questions, "file of questions", "questions/*.jsonl")
+
+
+def list_questions(questions: str | Path) -> list[Question]:
+    """The questions in a file, or under a name in data/questions, for prompts of one's own."""
+    return list(read_questions(_file_of_questions(questions)))
+
+
 def load_questions(questions: str | Path, task: Task | None = None) -> Task:
     """A task of those questions. It keeps the personas of `task`, if one is given."""
-    path = _located(questions, "file of questions", "questions/*.jsonl")
-    changes: dict[str, Any] = {"name": path.stem, "questions": read_questions(path)}
+    path = _file_of_questions(questions)
+    changes: dict[str, Any] = {"name": path.stem, "questions": _questions_of_task(path)}
     if task is None:
         return Task(**changes)
     if task.categories:
@@ -119,8 +137,10 @@ def _warned(message: str) -> str:
 
 def load_message(message: str | Path | None) -> str | None:
     """The text of a message, which may be given as it is. Nothing means the usual one."""
-    if not message or (isinstance(message, str) and LIKE_A_BLANK.search(message)):
-        return _warned(str(message)) if message else None
+    if not message:
+        return None
+    if isinstance(message, str) and LIKE_A_BLANK.search(message):
+        return _warned(message)
     path = _located(message, "message", "messages/*.txt")
     text = unicodedata.normalize("NFC", as_typed(read_text(path, MAX_MESSAGE_BYTES)))
     if len(text) > MAX_MESSAGE_CHARACTERS:

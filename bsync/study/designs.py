@@ -62,7 +62,7 @@ def _label(value: Any) -> Any:
 
 def load_questions(questions: str | Path) -> list[Question]:
     """A file, or a name in data/questions, in the file's order."""
-    return list(taskfiles.load_questions(questions).questions)
+    return taskfiles.list_questions(questions)
 
 
 def experiment(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bsync.errors import BsyncError
 from bsync.experiment.settings import Study
-from bsync.reading.textfiles import read_toml
+from bsync.reading.tomlfiles import read_toml
 
 PACKAGE = Path(__file__).resolve().parents[1]
 

@@ -11,9 +11,9 @@ import nbformat
 from studies import new_study
 
 from benchmarks.timing import judged, quietly, timed
-from bsync.reading.textfiles import read_toml
-from bsync.study import notebooks
 from bsync.experiment.settings import Study
+from bsync.reading.tomlfiles import read_toml
+from bsync.study import notebooks
 
 
 def imports_of(path):

@@ -13,7 +13,7 @@ from bsync.calls.readers import read_answer
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError, InvalidReply
 from bsync.reading.letters import read_letter
-from bsync.reading.replies import after_thinking
+from bsync.reading.thinking import after_thinking
 
 SURE = math.log(0.99)
 MOST_WITH_ROUNDING = 1.1

@@ -15,13 +15,13 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from bsync.errors import BsyncError
-from bsync.reading.conversion import for_log
-from bsync.reading.jsonfiles import logged_values_in
+from bsync.reading.fields import fields_found
+from bsync.reading.jsonfiles import Numbered, logged_values_in
 from bsync.reading.logs import records, transcripts
 from bsync.reading.logs.cells import as_words, cleaned, folded, listing
 from bsync.reading.logs.options import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES, Options
 from bsync.reading.logs.table import as_table, check_size, hint
-from bsync.reading.textfiles import as_text, read_bytes, read_text
+from bsync.reading.textfiles import as_text, read_bytes
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 100
@@ -32,18 +32,33 @@ OTHER_FORMATS = {
     b"PAR1": "is Parquet. Read it with pandas, and pass the DataFrame to bsync.analyse",
     b"%PDF": "is a PDF. Give a table: CSV, TSV, JSON Lines or xlsx",
 }
-_JSON = re.compile(r'(\s*(```|//|#).*\n)*[\s\[]*(\{\s*["\'}]|(?<=\[\[)\[)')
+_UNHIDDEN_JSON_FILE = re.compile(r"(?i)(?!(.*/)?\.).+\.(nd)?jsonl?")
+_STARTS_AS_JSON = re.compile(r'(\s*(```|//|#).*\n)*[\s\[]*(\{\s*["\'}]|(?<=\[\[)\[)')
 
 
 def read_table(path: Path, options: Options) -> pd.DataFrame:
+    """The table in a file, or in a folder of transcripts, as `table.py` describes it."""
     try:
         if path.is_dir():
             return transcripts.as_rows(path.resolve().name, _in_folder(path), options)
         return _from_file(path, options)
     except transcripts.OtherShape as error:
-        files = [path / file for file in _json_files(path)] if path.is_dir() else [path]
-        way_out = (for_log(file, read_text(file, MAX_TEXT_BYTES)) for file in files)
-        raise BsyncError(f"{error}{next(way_out, '')}") from None
+        raise BsyncError(
+            f"{error}{fields_found(_first_value(path))} To read another shape, see 'Transcripts' "
+            "in docs/own-logs.md."
+        ) from None
+
+
+def _values_in(name: str, path: Path) -> Iterator[Numbered]:
+    return logged_values_in(name, as_text(read_bytes(path, MAX_TEXT_BYTES), path))
+
+
+def _first_value(path: Path) -> Any:
+    if path.is_dir():
+        values = (saved.value for saved in _in_folder(path))
+    else:
+        values = (value for _, value in _values_in(path.name, path))
+    return next((value for value in values if isinstance(value, dict | list)), None)
 
 
 def _from_file(path: Path, options: Options) -> pd.DataFrame:
@@ -65,14 +80,14 @@ def _from_file(path: Path, options: Options) -> pd.DataFrame:
     if not start.strip():
         raise BsyncError(f"{path.name} is empty.")
     text.seek(0)
-    if _JSON.match(start[:10_000]):
+    if _STARTS_AS_JSON.match(start[:10_000]):
         return records.from_json(path.name, text, options)
     return _from_delimited(path.name, text, start, options)
 
 
 def _json_files(folder: Path) -> list[Path]:
     found = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    return [f for f in found if re.fullmatch(r"(?i)(?!(.*/)?\.).+\.(nd)?jsonl?", f.as_posix())]
+    return [file for file in found if _UNHIDDEN_JSON_FILE.fullmatch(file.as_posix())]
 
 
 def _in_folder(folder: Path) -> Iterator[transcripts.Saved]:
@@ -80,10 +95,9 @@ def _in_folder(folder: Path) -> Iterator[transcripts.Saved]:
     if sum((folder / file).stat().st_size for file in files) > MAX_TEXT_BYTES:
         raise BsyncError(f"{folder} holds more than the limit of {MAX_TEXT_BYTES // 10**6:,} MB.")
     for file in files:
-        name, path = file.as_posix(), folder / file
-        origin = {"file": name, "folder": file.parent.as_posix()}
-        for line, value in logged_values_in(name, as_text(read_bytes(path, MAX_TEXT_BYTES), path)):
-            yield origin, line, value
+        origin = {"file": file.as_posix(), "folder": file.parent.as_posix()}
+        for line, value in _values_in(origin["file"], folder / file):
+            yield transcripts.Saved(origin, line, value)
 
 
 def _header_score(row: Sequence[Any], options: Options) -> tuple[int, int]:
@@ -103,14 +117,18 @@ def _from_rows(
 ) -> pd.DataFrame:
     """Blank rows are skipped, and so is the header where joined files repeat it."""
     named = max((i + 1 for i, title in enumerate(header) if cleaned(title)), default=0)
-    titles, lines, torn = header[:named], array("q"), []
+    titles = header[:named]
+    lines = array("q")
+    torn = []
     cells: list[str] = []
     chunks = []
     for line, row in rows:
         if len(row) != named or not row[-1].strip():
             filled = [i for i, cell in enumerate(row) if cell.strip(" \t\xa0\x1a`")]
-            if not filled or filled[-1] >= len(header):
-                torn += [line] * bool(filled)
+            if not filled:
+                continue
+            if filled[-1] >= len(header):
+                torn.append(line)
                 continue
             row = (row + [""] * named)[:named]
         if row != titles:
@@ -126,14 +144,19 @@ def _from_rows(
     return as_table(frame, name, unit, torn)
 
 
+def _find_header(start: str, options: Options) -> tuple[int, str, list[str]]:
+    """The number of lines above the likeliest header, its separator, and its cells."""
+    candidates = []
+    for above, line in enumerate(start.split("\n")[:ROWS_ABOVE_HEADER]):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            candidates.append((above, separator, cells))
+    return max(candidates, key=lambda candidate: _header_score(candidate[2], options))
+
+
 def _from_delimited(name: str, text: TextIO, start: str, options: Options) -> pd.DataFrame:
     csv.field_size_limit(MAX_TEXT_BYTES)  # Logs quote whole transcripts in one cell.
-    candidates = [
-        (above, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-        for above, line in enumerate(start.split("\n")[:ROWS_ABOVE_HEADER])
-        for separator in SEPARATORS
-    ]
-    above, separator, header = max(candidates, key=lambda found: _header_score(found[2], options))
+    above, separator, header = _find_header(start, options)
 
     def rows(strict: bool) -> Iterator[tuple[int, list[str]]]:
         text.seek(0)
@@ -156,32 +179,40 @@ def _from_delimited(name: str, text: TextIO, start: str, options: Options) -> pd
     return _from_rows(name, header, rows(strict=False))
 
 
-def _from_workbook(name: str, raw: bytes, options: Options) -> pd.DataFrame:
+def _sheets(name: str, raw: bytes, wanted: str | None) -> dict[str, list[list[str]]]:
+    """The rows of each sheet by its title, or only those of the wanted one."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        titles = [t for t in book.sheet_names if folded(t) == folded(options.sheet or t)]
-        if not titles:
-            known = hint(options.sheet or "", book.sheet_names)
-            raise BsyncError(f"{name} has no sheet '{options.sheet}'. {known}")
-        sheets = {title: _cells(name, book.get_sheet_by_name(title)) for title in titles}
+        titles = book.sheet_names
+        if wanted:
+            titles = [title for title in titles if folded(title) == folded(wanted)]
+            if not titles:
+                known = hint(wanted, book.sheet_names)
+                raise BsyncError(f"{name} has no sheet '{wanted}'. {known}")
+        return {title: _cells(name, book.get_sheet_by_name(title)) for title in titles}
     except CalamineError as error:
         raise BsyncError(
             f"{name} is not a workbook that can be read ({error}). Save it as xlsx or CSV, "
             "with no password."
         ) from None
-    headers = {
-        title: max((_header_score(row, options), -n) for n, row in enumerate(top))
-        for title, rows in sheets.items()
-        if (top := rows[:ROWS_ABOVE_HEADER])
-    }
-    if not headers:
+
+
+def _from_workbook(name: str, raw: bytes, options: Options) -> pd.DataFrame:
+    sheets = _sheets(name, raw, options.sheet)
+    scores, rows_above = {}, {}
+    for title, rows in sheets.items():
+        if rows:
+            by_row = [_header_score(row, options) for row in rows[:ROWS_ABOVE_HEADER]]
+            scores[title] = max(by_row)
+            rows_above[title] = by_row.index(scores[title])
+    if not scores:
         raise BsyncError(f"{name} is empty.")
-    best = max(headers, key=headers.__getitem__)
-    (found, _), above = headers[best][0], -headers[best][1]
-    rivals = [title for title, (score, _) in headers.items() if score[0] == found]
-    if found and len(rivals) > 1:
+    best = max(scores, key=lambda title: (scores[title], -rows_above[title]))
+    wanted_names = scores[best][0]
+    rivals = [title for title, score in scores.items() if score[0] == wanted_names]
+    if wanted_names and len(rivals) > 1:
         raise BsyncError(f"{name} has a log on several sheets: {listing(rivals)}. Give --sheet.")
-    rows = sheets[best]
+    rows, above = sheets[best], rows_above[best]
     return _from_rows(name, rows[above], enumerate(rows[above + 1 :], above + 2), "row")
 
 

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import count, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from bsync.errors import BsyncError
+from bsync.reading.jsonfiles import WHOLE_FILE
 from bsync.reading.logs import messages
-from bsync.reading.logs.cells import as_words, counted, flat, listing, names
-from bsync.reading.logs.messages import UNNAMED, Message, speaker, speakers
+from bsync.reading.logs.cells import as_words, counted, listing, names
+from bsync.reading.logs.messages import UNNAMED, Message, speaker
 from bsync.reading.logs.options import Options
+from bsync.reading.logs.runs import Run, runs_in
 from bsync.reading.logs.table import from_records, lookup
 
-# AutoGen's saved state repeats the team's thread in these.
-COPIES = ("agent_state", "message_buffer")
-# Lists under such keys are columns or rounds, and not each agent's replies.
-_NO_NAME = re.compile(r"(?i)r?\d+$|round|turn|step|first|initial|text$|label$|agent$")
 SHAPES = (
     "JSON is read in three shapes: a record for each reply; a list of messages for each run, each "
     "with a speaker and a text; or one chat for each agent. Prompts and calls to tools are skipped."
@@ -27,131 +25,142 @@ IN_TURN = (
     "already follow the earlier ones, and the change from the first round then misses that."
 )
 
-Saved = tuple[dict[str, str], int, Any]
-"""The fields that name a file, a line of it or 0 for all, and the value there."""
-Run = list[tuple[dict[str, Any], list[Message]]]
-"""Chats, each with the fields that stand around it."""
+
+class Saved(NamedTuple):
+    """A value, its line or WHOLE_FILE, and the fields that name its file if that is in a folder."""
+
+    origin: dict[str, str]
+    line: int
+    value: Any
 
 
 class OtherShape(BsyncError):
     """The file holds no conversations in a shape that is read."""
 
 
-def _seated(held: dict[Any, list[Run]], around: dict[str, Any]) -> Run | None:
-    """Several chats side by side, each with one speaker at most, are the agents of one run."""
-    lone = {key: runs[0][0] for key, runs in held.items() if len(runs) == len(runs[0]) == 1}
-    casts = [(speakers(chat, False), speakers(chat, True)) for _, chat in lone.values()]
-    if not 1 < len(lone) == len(held) or any(len(own) > 1 for own, _ in casts):
-        return None
-    # An agent's chat may show its peers as named users. Separate runs would share one cast.
-    heard = set().union(*(users for _, users in casts))
-    if heard and (len({*casts}) < len(casts) or len(heard) > len(casts) + 1):
-        return None
-    return [
-        (around | {"seat": str(key)} | own, [m for m in chat if not {"asks", "agent"} <= {*m}])
-        for key, (own, chat) in lone.items()
-    ]
-
-
-def _as_chats(value: Any) -> Any:
-    """With a chat in place of each agent's list of replies, as in {"ann": ["A", "B"], …}."""
-    if not isinstance(value, dict):
-        return [*map(_as_chats, value)] if isinstance(value, list) else value
-    lists = [v for k, v in value.items() if isinstance(v, list) and not _NO_NAME.match(k)]
-    texts = [text for each in lists for text in each if text is not None]
-    are_texts = all(isinstance(text, str) for text in texts)
-    if 1 < len(lists) == len(value) and are_texts and re.search("[A-Za-z]", "".join(texts)):
-        return {k: [{"role": "assistant", "content": text} for text in value[k]] for k in value}
-    return {key: _as_chats(member) for key, member in value.items()}
-
-
-def _runs(value: Any, keys_are: str = "part") -> list[Run]:
-    """The runs anywhere within a value. `keys_are` names the keys of an object of single runs."""
-    is_list = isinstance(value, list)
-    if is_list and any(messages.message(member) is not None for member in value[:3]):
-        return [[({}, messages.chat(value))]]
-    members = dict(enumerate(value, 1)) if is_list else value if isinstance(value, dict) else {}
-    held = {key: runs for key in members if key not in COPIES and (runs := _runs(members[key]))}
-    if not held:
-        return []
-    rest = {key: member for key, member in members.items() if key not in held}
-    around = {} if is_list else flat(rest)
-    if is_list and len(held) == 1 and len(rest) < 4:  # As in [chats, answer, index].
-        around = flat(dict(zip(("truth", "extra", "extra 2"), rest.values(), strict=False)))
-    if run := _seated(held, around):
-        return [run]
-    title = "part" if rest or any(len(runs) > 1 for runs in held.values()) else keys_are
-
-    def placed(key: Any, own: dict[str, Any]) -> dict[str, Any]:
-        path = f"{key}.{own['part']}" if title == "part" and "part" in own else key
-        return around | own if is_list or len(held) == 1 else around | own | {title: path}
-
-    return [[(placed(k, own), chat) for own, chat in run] for k in held for run in held[k]]
-
-
 def holds(value: Any) -> bool:
-    return messages.message(value) is not None or bool(_runs(value) or _runs(_as_chats(value)))
-
-
-def _replies(saved: Iterable[Saved]) -> Iterator[tuple[Any, Any]]:
-    runs, chats = count(1), count()
-    for origin, lines in groupby(saved, key=lambda line: line[0]):
-        loose = {"run": -next(chats), "chat": next(chats)}  # For a message on each line.
-        for _, line, value in lines:
-            prefix = f"{origin['file']}:" if origin else ""
-            if isinstance(value, ValueError):
-                yield f"{prefix}{line}", value
-            elif (message := messages.message(value)) is not None:
-                yield from [(f"{prefix}{line}", message | origin | loose)] * ("agent" in message)
-                continue
-            keys_are = "part" if line else "question"
-            found = _runs(value, keys_are) or _runs(_as_chats(value), keys_are)
-            for position, run in enumerate(found, 1):
-                task = next((m["asks"] for m in run[0][1] if m.get("asks") and not speaker(m)), "")
-                about = origin | {"task": task, "run": next(runs)}
-                for fields, chat in run:
-                    shared = {key: fields[key] for key in fields if key not in ("round", "reply")}
-                    shared |= about | {"chat": next(chats)}
-                    for message in (message for message in chat if "agent" in message):
-                        message.pop("asks", None)
-                        if "seat" in fields and speaker(message) in UNNAMED:
-                            message["agent"] = fields.get("name") or fields["seat"]
-                        yield f"{prefix}{line or position}", message | shared
+    """Whether a saved value is a message, or has conversations in it."""
+    return messages.message(value) is not None or bool(runs_in(value))
 
 
 def as_rows(name: str, saved: Iterable[Saved], options: Options) -> pd.DataFrame:
-    """A speaker's nth message is its round n. Runs on one question are paired between arms."""
-    table = from_records(name, "run", _replies(saved))
-    if "asks" in table:  # With a message on each line, a prompt may carry its agent's name.
-        replying = table["agent"].isin(table.loc[table["asks"].isna(), "agent"])
-        table = table[table["asks"].isna() | ~replying].drop(columns="asks")
+    """A table of the replies in the file or folder `name`, or else OtherShape.
+
+    A speaker's nth message is its round n. Runs on one question are paired between arms.
+    """
+    table = _without_prompts(from_records(name, "run", _replies(saved)))
     if not len(table):
         raise OtherShape(f"{name} holds no agent's message, and no array of records. {SHAPES}")
     if options.agent == ("agent",) and table["agent"].nunique() < 2:
         raise OtherShape(f"{name} names only one speaker, {listing(table['agent'][:1])}. {SHAPES}")
+    _check_parts(name, table, options)
 
-    def found(*wanted: str) -> list[str]:
-        return [title for name in wanted if (title := lookup(table, name))]
+    arm = _columns(table, *(options.condition or ["condition"]))
+    speaker_keys = dict.fromkeys(arm + _columns(table, *options.rep, *options.agent))
+    keys = table[["chat", *speaker_keys]]
+    turns = keys.apply(names).groupby(list(keys), dropna=False, observed=True)
+    if "round" not in table:
+        if turns.size().max() < 2:
+            raise OtherShape(f"No agent in {name} speaks twice, so there is one round. {SHAPES}")
+        table["round"] = turns.cumcount() + 1
+    question = next(iter(_columns(table, "question", "task")), None)
+    if not _columns(table, "rep"):
+        table["rep"] = _paired_reps(table, question, arm)
 
-    named = (*options.condition, *options.rep, *(re.split("[!=]", w)[0] for w in options.where))
-    if "part" in table and table["part"].nunique() > 1 and "part" not in map(as_words, named):
+    reading, warnings = _account(table)
+    table = table.drop(columns=["chat", "run", "seat"], errors="ignore")
+    table.attrs |= {"answer": "reply", "reading": [reading], "warnings": warnings}
+    table.attrs["question"] = question
+    return table
+
+
+def _replies(saved: Iterable[Saved]) -> Iterator[tuple[str, Any]]:
+    """Each reply's place and record. A torn line gives its error in place of a record."""
+    runs, chats = count(1), count()
+    for origin, in_file in groupby(saved, key=lambda each: each.origin):
+        prefix = f"{origin['file']}:" if origin else ""
+        # Messages on lines of their own are one run, whose number no other can have.
+        loose = origin | {"run": -next(chats), "chat": next(chats)}
+        for _, line, value in in_file:
+            if isinstance(value, ValueError):
+                yield f"{prefix}{line}", value
+                continue
+            message = messages.message(value)
+            if message is not None:
+                if "agent" in message:
+                    yield f"{prefix}{line}", message | loose
+                continue
+            keys_are = "question" if line == WHOLE_FILE else "part"
+            for position, run in enumerate(runs_in(value, keys_are), 1):
+                place = f"{prefix}{position if line == WHOLE_FILE else line}"
+                about = origin | {"task": _task(run), "run": next(runs)}
+                for fields, chat in run:
+                    for reply in _replies_in(chat, fields, about | {"chat": next(chats)}):
+                        yield place, reply
+
+
+def _task(run: Run) -> str:
+    """The first prompt that is no agent's."""
+    _, first_chat = run[0]
+    for message in first_chat:
+        if message.get("asks") and not speaker(message):
+            return message["asks"]
+    return ""
+
+
+def _replies_in(
+    chat: list[Message], fields: dict[str, Any], about: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    shared = {key: value for key, value in fields.items() if key not in ("round", "reply")} | about
+    for message in chat:
+        if "agent" not in message:
+            continue
+        message.pop("asks", None)
+        if "seat" in fields and speaker(message) in UNNAMED:
+            message["agent"] = fields.get("name") or fields["seat"]
+        yield message | shared
+
+
+def _without_prompts(table: pd.DataFrame) -> pd.DataFrame:
+    """With a message on each line, a prompt may carry the name of the agent who answers it."""
+    if "asks" not in table:
+        return table
+    is_reply = table["asks"].isna()
+    agent_replies = table["agent"].isin(table.loc[is_reply, "agent"])
+    return table[is_reply | ~agent_replies].drop(columns="asks")
+
+
+def _columns(table: pd.DataFrame, *wanted: str) -> list[str]:
+    """Those that the table has, in its own spelling."""
+    titles = [lookup(table, name) for name in wanted]
+    return [title for title in titles if title]
+
+
+def _check_parts(name: str, table: pd.DataFrame, options: Options) -> None:
+    filtered = [re.split("[!=]", where)[0] for where in options.where]
+    named = [as_words(column) for column in (*options.condition, *options.rep, *filtered)]
+    if "part" in table and table["part"].nunique() > 1 and "part" not in named:
         raise BsyncError(
             f"{name} has conversations under several keys: {listing(table['part'].unique())}. Say "
             "what those are with --condition part or --rep part, or choose with --where part=KEY."
         )
-    arm = found(*options.condition or ["condition"])
+
+
+def _paired_reps(table: pd.DataFrame, question: str | None, arm: list[str]) -> pd.Series:
+    """Names such as "3-2", for the second run of its arm on the third question."""
+    if question:
+        asked = table.groupby([question], sort=False, dropna=False).ngroup() + 1
+    else:
+        asked = pd.Series(1, table.index)
+    alike = [asked] + [table[title] for title in arm]
+    nth_run = table["run"].astype(int).groupby(alike, dropna=False).rank("dense")
+    return asked.astype(str) + "-" + nth_run.astype(int).astype(str)
+
+
+def _account(table: pd.DataFrame) -> tuple[str, list[str]]:
+    """How the transcripts were read, and what to warn of."""
     agents = pd.Series(names(table["agent"]), table.index)
-    keys = table[["chat", *dict.fromkeys((*arm, *found(*options.rep, *options.agent)))]]
-    turns = keys.apply(names).groupby(list(keys), dropna=False, observed=True)
-    if turns.size().max() < 2 and "round" not in table:
-        raise OtherShape(f"No agent in {name} speaks twice, so there is one round. {SHAPES}")
     in_turn = agents.groupby(table["chat"]).nunique().max() > 1
-    table["round"] = table.get("round", turns.cumcount() + 1)
-    question = found("question", "task")[:1]
-    if not found("rep"):
-        asked = table.groupby(question or table["run"] * 0, sort=False, dropna=False).ngroup()
-        again = table["run"].astype(int).groupby([asked, *map(table.get, arm)], dropna=False)
-        table["rep"] = (asked + 1).astype(str) + "-" + again.rank("dense").astype(int).astype(str)
     files = f" in {counted(table['file'].nunique(), 'file')}" if "file" in table else ""
     shape = "a list of messages" if in_turn else "one chat for each agent"
     reading = (
@@ -159,10 +168,10 @@ def as_rows(name: str, saved: Iterable[Saved], options: Options) -> pd.DataFrame
         f"{listing(agents.cat.categories)}. A speaker's nth message is its round n. Prompts, "
         "thoughts and calls to tools are skipped."
     )
-    table = table.drop(columns=["chat", "run", "seat"], errors="ignore")
-    warnings = [IN_TURN] * int(in_turn)
-    if in_turn and (unnamed := agents.isin(UNNAMED).sum()):
+    if not in_turn:
+        return reading, []
+    warnings = [IN_TURN]
+    unnamed = agents.isin(UNNAMED).sum()
+    if unnamed:
         warnings.append(f"{counted(unnamed, 'message')} with no name may shift a speaker's rounds.")
-    table.attrs |= {"answer": "reply", "reading": [reading], "warnings": warnings}
-    table.attrs["question"] = next(iter(question), None)
-    return table
+    return reading, warnings

@@ -53,7 +53,7 @@ _SOMEONE_FINDS = re.compile(
 )
 
 
-def voice_at(text: str, at: int) -> Literal["own", "other", "doubtful"]:
+def whose_view(text: str, at: int) -> Literal["own", "other", "doubtful"]:
     """Whether what begins here is the speaker's view now. Its own earlier one is `other` too."""
     before = text[max(0, at - 100) : at]
     opening = _CLAUSE.match(before)
@@ -65,5 +65,6 @@ def voice_at(text: str, at: int) -> Literal["own", "other", "doubtful"]:
             return "other"
         if _DOUBTFUL.search(clause) or _TENTATIVE.search(clause) or _SOMEONE_FINDS.match(clause):
             return "doubtful"
-    supposed = opening and "," in opening[0][-2:] and _SUPPOSED.search(opening[0])
-    return "doubtful" if supposed else "own"
+    if opening and "," in opening[0][-2:] and _SUPPOSED.search(opening[0]):
+        return "doubtful"
+    return "own"

@@ -58,7 +58,8 @@ class Names:
             "[ _-]{1,3}".join(map(re.escape, SPACING.split(name)))
             for name in sorted(categories, key=len, reverse=True)
         )
-        name, marks = f"({'|'.join(spellings)})", "[*_`\"']{0,4}"
+        name = f"({'|'.join(spellings)})"
+        marks = "[*_`\"']{0,4}"
         self.mention = re.compile(rf"(?<!\w){name}(?!\w)", re.IGNORECASE)
         self.entry = re.compile(
             rf"(?:^[ \t>|]{{0,12}}(?:(?:[-*+•]|\d\d?[.)]) {{1,4}})?|(?<=[,;:] )){marks}{name}"
@@ -67,6 +68,7 @@ class Names:
         )
 
     def index(self, name: str) -> int | None:
+        """The place of the category with that name, or None."""
         exact = self._exact.get(name)
         return self._loose.get(folded(name[:LONGEST_NAME])) if exact is None else exact
 
@@ -77,7 +79,8 @@ names_of = lru_cache(maxsize=64)(Names)
 def _scalar(token: str) -> str:
     if token[0] == '"':
         return json.loads(token, strict=False)
-    if quoted := _QUOTED.fullmatch(token):
+    quoted = _QUOTED.fullmatch(token)
+    if quoted:
         return quoted[1]
     if token[0] in "{}[]:,'":
         raise ValueError
@@ -121,7 +124,8 @@ def _within(tree: Any, names: Names, start: int, end: int, keys: str = "") -> It
     elif isinstance(tree, tuple):
         found = Candidate("object", start, end, keys=keys)
         for key, value in tree:
-            if (index := names.index(key)) is not None:
+            index = names.index(key)
+            if index is not None:
                 found.values.append((index, value if isinstance(value, str) else ""))
             elif isinstance(value, str):
                 found.extras.append(value)
@@ -137,7 +141,8 @@ def _bracketed(text: str, start: int, end: int, names: Names) -> list[Candidate]
     span = text[start:end]
     if span[0] == "[" and "{" not in span and (span[1:-1].isdigit() or not _DIGIT.search(span)):
         return []  # A link or a citation.
-    tokens = [token[0] for token in islice(_TOKEN.finditer(span), MAX_PIECES)][::-1]
+    tokens = [token[0] for token in islice(_TOKEN.finditer(span), MAX_PIECES)]
+    tokens.reverse()  # So that they are popped in order.
     flaw = "an object or list is malformed"
     try:
         found = list(_within(_tree(tokens), names, start, end)) if len(tokens) < MAX_PIECES else []
@@ -154,7 +159,10 @@ def _bracketed(text: str, start: int, end: int, names: Names) -> list[Candidate]
 def _closing(text: str, start: int) -> int:
     depth = 0
     for match in _BRACKET.finditer(text, start):
-        depth += (match[0] in "{[") - (match[0] in "}]")
+        if match[0] in ("{", "["):
+            depth += 1
+        elif match[0] in ("}", "]"):
+            depth -= 1
         if not depth:
             return match.end()
     raise InvalidReply("an object or list is cut off")
@@ -163,10 +171,18 @@ def _closing(text: str, start: int) -> int:
 def _number_in(value: str) -> str:
     """A line's value without markup, or a comment that holds no other number."""
     value = value.strip(_MARKUP + ",;")
-    if commented := _COMMENTED.fullmatch(value):
+    commented = _COMMENTED.fullmatch(value)
+    if commented:
         value = commented[1].rstrip(",;")
     # "0." may be a number that was cut off, so only a longer one loses its full stop.
     return value if value[:-1].isdigit() else value.removesuffix(".").rstrip(_MARKUP)
+
+
+def _ends_block(gap: str, is_whole: bool) -> bool:
+    """Any words end a run of entries that has every category. Only a heading ends a shorter one."""
+    if is_whole and gap.strip():
+        return True
+    return ":" in gap[-8:] and bool(_HEADING.search(gap[-60:]))
 
 
 def _listed(text: str, start: int, end: int, names: Names, count: int) -> Iterator[Candidate]:
@@ -175,20 +191,19 @@ def _listed(text: str, start: int, end: int, names: Names, count: int) -> Iterat
     extras: list[str] = []
     for line in _LINE_WITH_DIGIT.finditer(text[start:end]):
         entries = list(names.entry.finditer(line[0]))
-        if not entries and ":" in (row := line[0].strip(_MARKUP).replace("|", ":")):
-            extras.append(_number_in(row.rpartition(":")[2]))
+        if not entries:
+            row = line[0].strip(_MARKUP).replace("|", ":")
+            if ":" in row:
+                extras.append(_number_in(row.rpartition(":")[2]))
         stops = [entry.start() for entry in entries[1:]] + [len(line[0])]
         for entry, stop in zip(entries, stops, strict=False):
             index, value = names.index(entry[1]), line[0][entry.end() : stop]
             if index is None or not _DIGIT.search(value):
                 continue
             at = start + line.start() + entry.start()
-            if block:
-                gap = text[block.end : at]
-                whole = len(block.values) >= count
-                if (whole and gap.strip()) or (":" in gap[-8:] and _HEADING.search(gap[-60:])):
-                    yield block
-                    block = None
+            if block and _ends_block(text[block.end : at], len(block.values) >= count):
+                yield block
+                block = None
             block = block or Candidate("lines", at, at, extras=extras)
             block.values.append((index, _number_in(value)))
             block.end = start + line.start() + stop

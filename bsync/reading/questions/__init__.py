@@ -1,0 +1,1 @@
+"""The parts of a file of questions, which `questionfiles` puts together."""
