@@ -122,7 +122,7 @@ def _question(line: int, record: Any, fillers: set[str]) -> tuple[Question, Answ
     fields = _fields(record)
     text = fields.pop("question", None)
     if not isinstance(text, str) or not clean(text):
-        raise OtherLayout(line, "there is no 'question'", record)
+        raise OtherLayout(line, "there is no 'question', or it holds no text", record)
 
     written, labels = take_options(line, fields)
     written = unpadded(written, fillers)
