@@ -91,7 +91,7 @@ def test_an_image_is_found_beside_its_task_by_a_windows_path(tmp_path):
     Image.new("RGB", (4, 4)).save(tmp_path / "pictures/soup.png")
     (tmp_path / "menu.toml").write_text(TASK + r"image = 'pictures\soup.png'", encoding="utf-8")
     picture = load_task(tmp_path / "menu.toml").stimuli[0].picture
-    assert picture == (tmp_path / "pictures/soup.png").read_bytes()
+    assert picture.data == (tmp_path / "pictures/soup.png").read_bytes()
 
 
 @pytest.mark.parametrize(
