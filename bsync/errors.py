@@ -36,6 +36,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
+    """Turn a failure to write in that folder, within the block, into an error with a remedy."""
     try:
         yield
     except OSError as error:

@@ -74,6 +74,7 @@ class FromConversations:
         self._has_begun = self._has_stored_the_letter = False
 
     def lines(self, old: bytes) -> list[bytes]:
+        """See `Upgrade.lines`."""
         call = json.loads(old)
         if not isinstance(call, dict):
             raise ValueError("it is not a call")
@@ -116,6 +117,7 @@ class FromArms:
         self._unread = 0
 
     def lines(self, old: bytes) -> list[bytes]:
+        """See `Upgrade.lines`."""
         try:
             return self._lines(json.loads(old))
         except (LookupError, TypeError, AttributeError) as error:

@@ -6,6 +6,7 @@ PARTS = ("study.toml", "LICENSE", "CITATION.cff", "notebooks", "data", "docs", "
 
 
 def compendium_files(root: Path) -> list[Path]:
+    """The files of the compendium at `root`, relative to it, without caches and locks."""
     found = (path for part in PARTS for path in (root / part, *sorted((root / part).rglob("*"))))
     files = (path.relative_to(root) for path in found if path.is_file())
     return [

@@ -17,9 +17,10 @@ from bsync.study.root import read_study
 
 def _with_files_read(settings: dict[str, Any], task: Task | None = None) -> dict[str, Any]:
     settings = dict(settings)
-    if named := settings.pop("task", None):
+    named, questions = settings.pop("task", None), settings.pop("questions", None)
+    if named:
         task = named if isinstance(named, Task) else load_task(named)
-    if questions := settings.pop("questions", None):
+    if questions:
         task = taskfiles.load_questions(questions, task)
     if "message" in settings:
         settings["message"] = load_message(settings["message"])
@@ -50,8 +51,11 @@ class Design(Experiment):
                 raise BsyncError(f"A sweep takes a list of values, as in {name}=[{values!r}, …].")
         arms = tuple(arms) or (QUESTION_ARMS if self.questions else FOUR_ARMS)
         variation = namedtuple("Variation", list(options))  # type: ignore[misc]
-        each = map(variation._make, product(*options.values()))
-        return {variation(*map(_label, v)): self.but(**v._asdict()).run(arms, reps) for v in each}
+        plan = {}
+        for values in product(*options.values()):
+            varied = self.but(**dict(zip(options, values, strict=True)))
+            plan[variation(*map(_label, values))] = varied.run(arms, reps)
+        return plan
 
 
 def _label(value: Any) -> Any:

@@ -12,6 +12,7 @@ RECORD = "paper/numbers/parameters.json"
 
 
 def read(root: Path) -> dict[str, LastRun]:
+    """By notebook, what the study at `root` was last built with."""
     path = root / RECORD
     if not path.exists():
         return {}
@@ -23,5 +24,6 @@ def read(root: Path) -> dict[str, LastRun]:
 
 
 def write(root: Path, runs: Mapping[str, LastRun]) -> None:
+    """Record, in the study at `root`, what each notebook has run with."""
     content = {name: as_json(runs[name]._asdict()) for name in sorted(runs)}
     (root / RECORD).write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8", newline="\n")

@@ -34,16 +34,19 @@ class ThisPython(AsyncKernelManager):
 
 
 def has_tag(cell: NotebookNode, tag: str) -> bool:
+    """Whether the cell has that tag."""
     return tag in cell.metadata.get("tags", ())
 
 
 def without_tag(notebook: NotebookNode, tag: str) -> NotebookNode:
+    """A copy without the cells that have that tag."""
     result = copy.copy(notebook)
     result.cells = [cell for cell in notebook.cells if not has_tag(cell, tag)]
     return result
 
 
 def read_whole(path: Path) -> NotebookNode:
+    """The notebook in that file, or an error that names it."""
     try:
         return nbformat.read(path, as_version=4)
     except (OSError, ValueError, nbformat.ValidationError) as error:
@@ -56,6 +59,7 @@ def read(path: Path) -> NotebookNode:
 
 
 def write(notebook: NotebookNode, path: Path) -> None:
+    """Save the notebook as Jupyter would."""
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
 
 
@@ -67,6 +71,7 @@ def title(notebook: NotebookNode) -> str:
 
 
 def defaults(notebook: NotebookNode, tag: str = "parameters") -> dict[str, Any]:
+    """The names and values in the first cell with that tag, if there is one."""
     cells = (cell for cell in notebook.cells if has_tag(cell, tag))
     try:
         return next((declared(cell.source) for cell in cells), {})
@@ -88,6 +93,7 @@ def with_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> No
 
 
 def without_outputs(notebook: NotebookNode) -> NotebookNode:
+    """A copy that looks as if it had never run."""
     result = copy.deepcopy(notebook)
     for cell in result.cells:
         if cell.cell_type == "code":
@@ -103,6 +109,7 @@ class LastRun(NamedTuple):
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The values that counted."""
         return self.own | self.injected
 
 
@@ -112,6 +119,7 @@ def last_run(notebook: NotebookNode) -> LastRun:
 
 
 def opening_of(source: str) -> str:
+    """Words by which a reader can find the cell with that source."""
     first_line = source.strip().partition("\n")[0]
     return f"the cell that starts `{first_line}`"
 

@@ -21,6 +21,7 @@ class Overrides(NamedTuple):
     """What `-p` changes, for this build alone."""
 
     def as_run(self) -> LastRun:
+        """The record that a build with these values leaves."""
         own = {name: value for name, value in self.cell.items() if name not in NO_CAPS}
         return LastRun(own | self.lasting, self.study | self.once)
 
@@ -49,6 +50,7 @@ def _declared_in(cell: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
 def overrides_of(
     cell: dict[str, Any], in_study: Mapping[str, Any], on_command_line: Mapping[str, Any]
 ) -> Overrides:
+    """What study.toml and `-p` change in a notebook whose parameters cell holds `cell`."""
     study = checked(cell, **_declared_in(cell, in_study))
     lasting = {
         name: value
@@ -65,4 +67,5 @@ def overrides_of(
 
 
 def edited_since(last: LastRun, cell: Mapping[str, Any]) -> list[str]:
+    """The parameters whose values in the cell are no longer those of its last build."""
     return [name for name in last.own if name in cell and not same(last.own[name], cell[name])]

@@ -51,18 +51,22 @@ def _auto_or_model(name: str) -> str:
 
 
 def whole(least: int, most: int | None = None) -> Any:
+    """The type of a whole number within those limits."""
     return Annotated[int, BeforeValidator(_no_booleans), Field(ge=least, le=most)]
 
 
 def real(**bounds: Any) -> Any:
+    """The type of a finite number within pydantic's `bounds`, such as ge=0."""
     return Annotated[float, BeforeValidator(_no_booleans), Field(allow_inf_nan=False, **bounds)]
 
 
 def optional(kind: Any) -> Any:
+    """The type that also takes None, or a text such as "none"."""
     return Annotated[kind | None, BeforeValidator(_nothing_is_none)]
 
 
 def several(kind: Any, least: int = 1) -> Any:
+    """The type of a list with at least so many, in which each counts once."""
     once_each = AfterValidator(lambda items: list(dict.fromkeys(items)))
     return Annotated[list[kind], BeforeValidator(_listed), Field(min_length=least), once_each]
 
@@ -188,6 +192,7 @@ def _literal(name: str, value: Any) -> str:
 
 
 def reject_unknown(names: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    """Raise an error for the first of the `names` that is not among the `known`."""
     for name in names:
         if name not in known:
             raise BsyncError(f"There is no parameter '{name}'. {suggestion(name, sorted(known))}")
@@ -217,4 +222,5 @@ def as_json(value: Any) -> Any:
 
 
 def same(first: Any, second: Any) -> bool:
+    """Whether two values of a parameter are equal, as JSON holds them."""
     return as_json(first) == as_json(second)

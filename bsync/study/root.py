@@ -24,6 +24,7 @@ def root_above(folder: Path) -> Path | None:
 
 
 def find_root() -> Path:
+    """The study that the current folder is in, or else the shipped one."""
     return root_above(Path.cwd()) or shipped_compendium()
 
 
@@ -47,7 +48,8 @@ def find_file(path: Path) -> Path:
 
 def writable_root() -> Path:
     """The root, unless it is the copy inside an installed package, which an upgrade deletes."""
-    if (root := find_root()).is_relative_to(PACKAGE):
+    root = find_root()
+    if root.is_relative_to(PACKAGE):
         raise BsyncError(
             "There is no study.toml here or above. Work inside a study: `bsync new DIR` makes one."
         )
@@ -55,4 +57,5 @@ def writable_root() -> Path:
 
 
 def read_study() -> Study:
+    """What that study's study.toml says."""
     return read_toml(Study, find_root() / "study.toml")

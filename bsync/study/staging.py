@@ -11,6 +11,7 @@ from bsync.errors import writing_in
 
 @contextmanager
 def stage_in(folder: Path, prefix: str) -> Iterator[Path]:
+    """A temporary folder inside that one, from which files can be moved without copying."""
     with writing_in(folder), TemporaryDirectory(dir=folder, prefix=prefix) as temporary:
         yield Path(temporary).resolve()
 

@@ -1,6 +1,7 @@
 """A notebook's first step: check its parameters, and get its `publish`."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +9,7 @@ from bsync.analysis.intervals import FEWEST_REPS
 from bsync.errors import BsyncError
 from bsync.publishing import live, plots
 from bsync.publishing.publish import Publisher
-from bsync.study.home import move_to_own_study
+from bsync.study.papermill_folder import move_to_own_study
 from bsync.study.parameters import (
     TYPES,
     TYPES_OF_TEXT,
@@ -18,6 +19,8 @@ from bsync.study.parameters import (
     reject_unknown,
 )
 from bsync.study.root import find_root
+
+Parameters = dict[str, Any]
 
 
 def capped(wanted: int, most: int, rule: str) -> int:
@@ -34,22 +37,32 @@ def _allow_imports_from_beside_the_notebooks() -> None:
         sys.path.append(folder)
 
 
+def _parameter_cells(sources: Iterable[str]) -> tuple[Parameters, Parameters, Parameters]:
+    """Of the cells that have run: all defaults, papermill's values, and the last cell of defaults.
+
+    papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
+    """
+    defaults: Parameters = {}
+    given: Parameters = {}
+    latest: Parameters = {}
+    for source in sources:
+        if source.startswith("# Parameters\n"):
+            given = declared(source)
+            continue
+        with suppress(BsyncError, SyntaxError):  # Any other cell is no parameters cell.
+            found = declared(source)
+            defaults |= found
+            if len(found.keys() & TYPES) > 1:
+                latest = found
+    return defaults, given, latest
+
+
 def start(name: str, namespace: dict[str, Any]) -> Publisher:
     """Check the notebook's parameters, set the style, and return its `publish` function."""
     live.kernel().start_again()
     Publisher.withdraw()
+    defaults, given, latest = _parameter_cells(namespace.get("In", ()))
     values = {key: namespace[key] for key in TYPES if key in namespace}
-    defaults: dict[str, Any] = {}
-    given: dict[str, Any] = {}
-    latest: dict[str, Any] = {}
-    # papermill only warns of an unknown parameter, and passes `false` and `2,3` as text.
-    for cell in namespace.get("In", ()):
-        if cell.startswith("# Parameters\n"):
-            given = declared(cell)
-        else:
-            with suppress(BsyncError, SyntaxError):  # Any other cell is no parameters cell.
-                defaults |= (found := declared(cell))
-                latest = found if len(found.keys() & TYPES) > 1 else latest
     reject_unknown(given, defaults)
     namespace.update(move_to_own_study(given))
     _allow_imports_from_beside_the_notebooks()

@@ -50,7 +50,8 @@ def _compiled(root: Path, source: str, borrowed: Path) -> bytes:
     files, _ = fonts.fonts_for(boxes)
     for number, file in enumerate(files):
         shutil.copyfile(file, borrowed / f"{number}{Path(file).suffix}")
-    if boxes := _boxes(main, options):
+    boxes = _boxes(main, options)
+    if boxes:
         raise BsyncError(
             f"The paper holds characters that no font here has: {_named(boxes)}. {fonts.REMEDY} "
             "The last paper is untouched."

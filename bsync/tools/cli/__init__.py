@@ -12,6 +12,8 @@ from bsync.tools.cli.results import analyse, measure
 
 
 class Commands(click.Group):
+    """Prints an expected failure, or an interruption, without a traceback."""
+
     def invoke(self, context: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a redirected one is not UTF-8.
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -20,6 +20,7 @@ divergence_option = click.option(
 
 
 def show(result: Any, as_json: bool) -> None:
+    """Print a result, as text or as JSON."""
     click.echo(json.dumps(result.to_dict(), indent=1, allow_nan=False) if as_json else str(result))
 
 
