@@ -7,6 +7,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 from loopback import Loopback, completion
+from raw_logs import read_log
 from studies import bsync as command
 from voters import Voters, number, own_vote, peer_votes, write_questions
 
@@ -49,16 +50,16 @@ def test_the_prompts_are_the_fixed_ones_and_cost_twenty_calls_a_question(tmp_pat
 def test_pressure_keeps_one_wrong_rival_and_turns_the_seat(tmp_path):
     measured(Voters(), tmp_path, 10)
     (log,) = tmp_path.glob("bsync-results/*/*.jsonl")
-    calls = pd.read_json(log, lines=True).iloc[1:]
+    calls = pd.DataFrame(read_log(log)[1])
     first = calls.query("arm == 'nosync'").set_index(["rep", "agent"]).vote
     truths = measured(Voters(), tmp_path, 10)[0].frame.groupby("rep").truth.first()
     pressed = calls.query("arm == 'pressure'").sort_values("round")
     for rep, rows in pressed.groupby("rep"):
-        (seat,), (own,) = set(rows.agent), set(rows.own_vote)
-        (rival,) = set(rows.neighbor_votes.iloc[-1])
+        (seat,), (own,) = set(rows.agent), set(rows.own)
+        (rival,) = set(rows.peers.iloc[-1])
         assert own == first[rep, seat]
         assert rival not in (own, truths[rep])
-        for backers, votes in enumerate(rows.neighbor_votes):
+        for backers, votes in enumerate(rows.peers):
             assert sorted(votes) == sorted([rival] * backers + [own] * (4 - backers))
     assert pressed.agent.value_counts().tolist() == [10] * 5
 
@@ -114,7 +115,7 @@ def test_an_agent_who_is_more_often_right_is_no_leader(tmp_path):
 def test_caps_more_questions_and_more_rounds_all_resume_one_log(tmp_path):
     whole = measured(Voters(copies=0.5), tmp_path, 6, rounds=3, seed=0)[0]
     next(tmp_path.glob("bsync-results/*/*.jsonl")).unlink()
-    with pytest.raises(BsyncError, match="after 30 calls, with 50 to go"):
+    with pytest.raises(BsyncError, match="after 30 calls, with about 50 to go"):
         measured(Voters(copies=0.5), tmp_path, 6, reps=4, max_calls=30)
     again, server = measured(Voters(copies=0.5), tmp_path, 6, rounds=3)
     assert len(server.requests) == 6 * 30 - 30
