@@ -6,12 +6,13 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - charset-normalizer>=3.4
   - click>=8.1
   - filelock>=3.12
   - ipykernel>=6.29
   - ipython>=8.20
   - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jsonschema>=4.21
   - jupyter_client>=8.6
   - jupyterlab>=4
   - matplotlib-base>=3.9
@@ -24,11 +25,13 @@ dependencies:
   - pillow>=11
   - psutil>=6
   - pydantic>=2.9
+  - referencing>=0.31
   - scipy>=1.15
-  - seaborn>=0.13
+  - seaborn>=0.13.2
   - tenacity>=9
   - tqdm>=4.66
   - traitlets>=5.14
+  - typing-extensions>=4.12
   - pip:
       - httpx2>=2.7
       - openai>=3
