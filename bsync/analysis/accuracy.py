@@ -52,10 +52,15 @@ def scores(panel: Panel, arm: str, truth: pd.Series) -> dict[str, np.ndarray]:
 
 def _judged(change: Estimate) -> Estimate:
     """Never `equivalent`: what loss of accuracy is negligible depends on the application."""
-    if change.low is None or change.high is None:
-        return replace(change, verdict="undefined" if change.estimate is None else "inconclusive")
-    lower, higher = change.high < -intervals.EXCLUDES_BY, change.low > intervals.EXCLUDES_BY
-    return replace(change, verdict="lower" if lower else "higher" if higher else "inconclusive")
+    if change.estimate is None:
+        verdict = "undefined"
+    elif change.high is not None and change.high < -intervals.EXCLUDES_BY:
+        verdict = "lower"
+    elif change.low is not None and change.low > intervals.EXCLUDES_BY:
+        verdict = "higher"
+    else:
+        verdict = "inconclusive"
+    return replace(change, verdict=verdict, usual_margin=None)
 
 
 def _p_value(change: Estimate) -> Estimate:
@@ -72,7 +77,8 @@ def _p_value(change: Estimate) -> Estimate:
 def accuracy(panel: Panel, scored: dict[str, np.ndarray]) -> dict[str, Estimate]:
     """Each score in the first round and the last, its change, and that change's p."""
     found: dict[str, Estimate] = {}
-    for name, (first, last) in ((name, both.T) for name, both in scored.items()):
+    for name, both in scored.items():
+        first, last = both.T
         change = _judged(panel.mean(last - first))
         found |= {f"{name}_first": panel.mean(first), f"{name}_last": panel.mean(last)}
         found |= {f"{name}_change": change, f"{name}_p": _p_value(change)}

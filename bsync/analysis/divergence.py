@@ -11,6 +11,7 @@ Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def jensen_shannon(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """The Jensen-Shannon divergence in bits, between vectors that each sum to 1."""
     # Doubling p and q, in place of halving their sum, cannot underflow to a zero mean.
     both = p + q
     logs = (np.log2(np.divide(2 * x, both, out=np.ones(both.shape), where=x > 0)) for x in (p, q))
@@ -18,10 +19,12 @@ def jensen_shannon(p: np.ndarray, q: np.ndarray) -> np.ndarray:
 
 
 def total_variation(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Half the sum of the absolute differences."""
     return np.abs(p - q).sum(axis=-1) / 2
 
 
 def cosine_distance(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """One minus the cosine of the angle between them."""
     norms = np.linalg.norm(p, axis=-1) * np.linalg.norm(q, axis=-1)
     return np.maximum(1 - (p * q).sum(axis=-1) / norms, 0)
 

@@ -10,7 +10,7 @@ from math import comb
 import numpy as np
 import scipy
 
-from bsync.analysis.shares import divided
+from bsync.analysis.share_limits import divided
 
 MOST_TALLIES = 1_000_000
 SAMPLES = 2**19
@@ -67,9 +67,8 @@ def vote(chances: np.ndarray, truth: np.ndarray) -> np.ndarray:
     sizes = seated.sum(axis=-1) * (truth.ravel() >= 0)
     for size in np.unique(sizes[sizes > 0]).tolist():
         alike, tallies = np.flatnonzero(sizes == size), comb(size + options - 1, size)
-        for part in np.array_split(
-            alike, min(len(alike), 1 + len(alike) * tallies // CELLS_AT_ONCE)
-        ):
+        parts = min(len(alike), 1 + len(alike) * tallies // CELLS_AT_ONCE)
+        for part in np.array_split(alike, parts):
             groups = flat[part][seated[part]].reshape(len(part), size, options)
             wins[part] = _summed(groups) if tallies <= MOST_TALLIES else [*map(_sampled, groups)]
     return chance_of(truth[..., None], wins.reshape(*truth.shape, 1, options))[..., 0]

@@ -5,15 +5,22 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from bsync.analysis.share_limits import Moments
+
 FEWEST_REPS = 5
 ZERO = 1e-12
 EXCLUDES_BY = 1e-9
 RATIO_MARGIN = 0.1
 COEFFICIENT_MARGIN = 0.05
+Z = 1.959964
 
 
 class Interval(NamedTuple):
-    """NaN marks what is undefined. `left_out` [..., rep] is theta without each repetition."""
+    """NaN marks what is undefined. `left_out` [..., rep] is theta without each repetition.
+
+    `allowance` is how many times `unseen_share` was added to the half-width, in quadrature.
+    `moments` is what the ends were computed from, if they are a share's.
+    """
 
     estimate: np.ndarray
     low: np.ndarray
@@ -21,10 +28,18 @@ class Interval(NamedTuple):
     n: np.ndarray
     theta: np.ndarray
     left_out: np.ndarray
+    allowance: np.ndarray | float = 0
+    moments: Moments | None = None
 
 
-def t_quantile(n: np.ndarray | int) -> np.ndarray:
-    return stdtrit(np.asarray(n) - 1, 0.975)
+def t_quantile(n: np.ndarray | int, comparisons: int = 1) -> np.ndarray:
+    """Student's t for n units, such that so many intervals hold together at 95%."""
+    return stdtrit(np.asarray(n) - 1, 1 - 0.025 / comparisons)
+
+
+def unseen_share(n: np.ndarray | int) -> np.ndarray:
+    """The share of events that n units can miss: Wilson's upper limit for 0 of n."""
+    return Z**2 / (np.asarray(n) + Z**2)
 
 
 def jackknife(
@@ -78,11 +93,15 @@ def ratio(
     return logs._replace(estimate=estimate, low=np.exp(logs.low), high=np.exp(logs.high))
 
 
-def verdicts(interval: Interval, null: float) -> np.ndarray:
-    """`null` is 1 for a ratio and 0 for a coefficient."""
+def verdicts(
+    interval: Interval, null: float, margin: np.ndarray | float | None = None
+) -> np.ndarray:
+    """Each interval's verdict. `null` is 1 for a ratio and 0 for a coefficient or a share."""
     estimate, low, high, n = interval[:4]
-    margin = RATIO_MARGIN if null else COEFFICIENT_MARGIN
-    collapsed = bool(null) & (estimate == 0) & (n >= FEWEST_REPS)
+    is_ratio = null == 1
+    if margin is None:
+        margin = RATIO_MARGIN if is_ratio else COEFFICIENT_MARGIN
+    collapsed = is_ratio & (estimate == 0) & (n >= FEWEST_REPS)
     return np.select(
         [
             np.isnan(estimate),

@@ -96,6 +96,7 @@ class Dialogue:
     rounds: int
 
     def shift(self, arm: str, rule: AnchorRule | None = None) -> np.ndarray:
+        """[rep, round]: how far replies lie from their anchors, by `rule` or the arm's own."""
         raise NotImplementedError
 
     def apart(self, arm: str) -> np.ndarray:

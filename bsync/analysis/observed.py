@@ -68,6 +68,7 @@ class Observed(Panel):
 
     @cached_property
     def clusters(self) -> pd.Series | None:
+        """Each repetition's independent unit, if the run has questions."""
         asked = self.experiment.questions[: self.recording.run.reps]
         return pd.Series([question.cluster for question in asked]) if asked else None
 
@@ -102,7 +103,8 @@ class Observed(Panel):
         return super().ratio(top, bottom, zero) if self.measured else NOT_MEASURED
 
     def mean(self, scores: np.ndarray) -> Estimate:
-        return super().mean(scores) if self.measured else NOT_MEASURED
+        # Scores may be in any units, so a contrast of two such means has no usual margin.
+        return super().mean(scores).with_usual_margin(None) if self.measured else NOT_MEASURED
 
     def diversity(self, treatment: str, control: str, rounds: Iterable[int] = ()) -> Estimate:
         ratio = super().diversity(treatment, control, rounds)
@@ -122,6 +124,7 @@ class Observed(Panel):
         return found.unjudged() if self.measured else NOT_MEASURED
 
     def warnings(self) -> list[str]:
+        """What a reader of this run's results should know, as sentences."""
         return [*self.recording.warnings(), *super().warnings()] if self.measured else []
 
     @cached_property
@@ -176,6 +179,7 @@ class Observed(Panel):
 
     @cached_property
     def probe(self) -> dict[str, Estimate]:
+        """The probe's weights: `self_weight`, `peer_weight` and, with follow-ups, `carry_over`."""
         return probe_estimates(*self.recording.probe_arrays())
 
     @cached_property
@@ -265,6 +269,7 @@ def _over_those_left(scores: np.ndarray, rounds: Iterable[int]) -> np.ndarray:
 
 
 def labelled(measures: Measures) -> Mapping[str, Measure]:
+    """The measures by label. A bare name is its own label."""
     return measures if isinstance(measures, Mapping) else {name: name for name in measures}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # It loads scipy.stats on first use, which most runs never reach.
 from scipy.sparse import csr_array
 
-from bsync.analysis.estimates import Estimate
+from bsync.analysis.estimates import TOO_FEW_DIFFER, Estimate
 from bsync.analysis.intervals import FEWEST_REPS, ZERO
 
 LEVEL = 0.05
@@ -17,7 +17,6 @@ ENOUGH_TO_SKIP = 50
 """With this many units that differ, the jackknife is right by itself."""
 MOST_BLOCKS = 200
 ROUNDING = 1e-6
-TOO_FEW_DIFFER = "too few groups differ to rule out chance"
 
 
 def _paired(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -82,6 +81,10 @@ def confirms(top: np.ndarray, bottom: np.ndarray, direction: np.ndarray) -> np.n
     return confirmed
 
 
+def _few_disagree(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return ((top > ZERO) | (bottom > ZERO)).sum(axis=-1) < FEWEST_REPS
+
+
 def ratio_verdicts(
     verdicts: np.ndarray, ratio: np.ndarray, low: np.ndarray, top: np.ndarray, bottom: np.ndarray
 ) -> np.ndarray:
@@ -90,8 +93,7 @@ def ratio_verdicts(
     claimed = np.isin(verdicts, ("lower", "higher")) | (np.isnan(low) & enough)
     direction = np.where(claimed, np.sign(np.nan_to_num(ratio - 1)), 0)
     confirmed = confirms(top, bottom, direction)
-    disagreeing = ((top > ZERO) | (bottom > ZERO)).sum(axis=-1)
-    stands = (verdicts == "undefined") | ((verdicts == "equivalent") & (disagreeing >= FEWEST_REPS))
+    stands = (verdicts == "undefined") | ((verdicts == "equivalent") & ~_few_disagree(top, bottom))
     return np.select(
         [confirmed & (direction < 0), confirmed, stands],
         ["lower", "higher", verdicts],
@@ -108,8 +110,9 @@ def tested(ratio: Estimate, top: np.ndarray, bottom: np.ndarray) -> Estimate:
         return ratio
     value, low = np.array([ratio.estimate, ratio.low], float)
     verdict = str(ratio_verdicts(np.array(ratio.verdict), value, low, top, bottom))
-    withdrawn = verdict == "inconclusive" != ratio.verdict
-    return replace(ratio, verdict=verdict, note=TOO_FEW_DIFFER if withdrawn else ratio.note)
+    withdrawn = verdict == "inconclusive" and ratio.verdict != "inconclusive"
+    note = TOO_FEW_DIFFER if withdrawn else ratio.note
+    return replace(ratio, verdict=verdict, note=note, few_differ=bool(_few_disagree(top, bottom)))
 
 
 def standout(excess: np.ndarray, present: np.ndarray) -> np.ndarray:

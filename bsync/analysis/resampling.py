@@ -5,15 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from bsync.analysis import intervals, permutation, shares
-from bsync.analysis.estimates import Estimate
+from bsync.analysis import intervals, permutation, share_limits
+from bsync.analysis.estimates import ENOUGH_TIES, TOO_FEW_DIFFER, Estimate
 from bsync.analysis.intervals import ZERO
 from bsync.errors import BsyncError
 
-ENOUGH_TIES = 60
-"""So many units with no difference rule out a share of 5% who would differ."""
 ROUNDING = 1e-4
 """Logs round probabilities, so that a sum of them may pass 1 by this much."""
 
@@ -23,14 +20,26 @@ def jackknifed(
     frame: pd.DataFrame,
     null: float = 0,
     comparisons: int = 1,
+    margin: float | None = None,
 ) -> Estimate:
-    """Leaves out each value of the frame's `cluster` column in turn.
+    """Any statistic of a frame, with an interval from leaving out each cluster in turn.
 
-    The interval is widened so that all of `comparisons` hold together at 95% (Bonferroni).
+    Args:
+        statistic: From some of the frame's rows to a number.
+        frame: Its column `cluster` names each row's independent unit.
+        null: The value that the verdict is judged against. 1 marks a ratio.
+        comparisons: The interval is widened so that this many hold together at 95% (Bonferroni).
+        margin: How near `null` counts as `equivalent`. Only a ratio has a default, of 0.1.
     """
     codes, units = pd.factorize(frame["cluster"], sort=True)
     left_out = np.array([statistic(frame[codes != code]) for code in range(len(units))], float)
-    return _estimate(statistic(frame), left_out, units, null, comparisons)
+    value = statistic(frame)
+    found = _estimate(value, left_out, units, null, comparisons).with_usual_margin(None)
+    if found.is_ratio:  # `contrast` takes the logarithms of ratios.
+        values = np.append(left_out, value)
+        logs = np.log(np.where(values > 0, values, np.nan))
+        found = replace(found, theta=logs[-1], left_out=pd.Series(logs[:-1], units).dropna())
+    return found if margin is None else found.with_margin(margin)
 
 
 def _estimate(
@@ -38,20 +47,31 @@ def _estimate(
 ) -> Estimate:
     n, everyone = np.array(len(units)), np.ones(len(units), bool)
     found = intervals.jackknife(np.array(value, float), left_out, everyone, n)
-    widening = stdtrit(n - 1, 1 - 0.025 / comparisons) / intervals.t_quantile(n)
+    widening = intervals.t_quantile(n, comparisons) / intervals.t_quantile(n)
     half = (found.high - found.estimate) * widening
     found = found._replace(low=found.estimate - half, high=found.estimate + half)
-    return Estimate.of(found, null, units, "the statistic has no value")
+    estimate = Estimate.of(found, null, units, "the statistic has no value")
+    return replace(estimate, comparisons=comparisons)
 
 
 def mean_of(
-    scores: pd.Series, clusters: pd.Series, comparisons: int = 1, share: bool | None = None
+    scores: pd.Series,
+    clusters: pd.Series,
+    comparisons: int = 1,
+    share: bool | None = None,
+    margin: float | None = None,
 ) -> Estimate:
-    """The mean of a score, with a verdict against 0. Both series have the same index.
+    """The mean of a score, with an interval and a verdict against 0.
 
-    A `share`, such as an accuracy or a probability, gets an interval within 0 and 1 that is never
-    a point. Anything else, such as a paired difference, gets Student's. Unless `share` says which,
-    booleans are a share, and other scores from 0 to 1 get an interval that suits either.
+    Args:
+        scores: Missing ones are left out.
+        clusters: Each score's independent unit, under the same index.
+        comparisons: The interval is widened so that this many hold together at 95% (Bonferroni).
+        share: A share, such as an accuracy or a probability, gets an interval within 0 and 1 that
+            is never a point. Anything else, such as a paired difference, gets Student's. By
+            default booleans are a share, and other scores from 0 to 1 get one that suits either.
+        margin: How near 0 counts as `equivalent`, in the scores' units. If all lie within ±1 they
+            are taken for shares or their differences, and it is 0.05. Others have no default.
     """
     frame = pd.DataFrame({"score": scores, "cluster": clusters}).dropna()
     score = frame["score"].astype(float)
@@ -62,29 +82,40 @@ def mean_of(
     by_unit = score.groupby(frame["cluster"], observed=True)
     left_out = (score.sum() - by_unit.sum()) / (len(score) - by_unit.size()).replace(0, np.nan)
     found = _estimate(score.mean(), left_out.to_numpy(), left_out.index, 0, comparisons)
-    if found.low is None or found.high is None:
-        return found
-    units = by_unit.mean().to_numpy()
-    tested = _tested(found, units)
-    if share is False or not could_be_share:
-        return tested
+    if score.abs().max() > 1 + ROUNDING:
+        found = found.with_usual_margin(None)
 
-    low, high = map(float, shares.limits(units, by_unit.size().to_numpy(), comparisons))
-    if share or pd.api.types.infer_dtype(frame["score"]) == "boolean":
-        return replace(tested, low=low, high=high)
-    if 0 < found.low < found.high - ZERO and found.high < 1:
-        return tested
-    # These may be differences, so an interval that reached 0 must still do so.
-    return replace(tested, low=low if found.low > ZERO else 0.0, high=high)
+    if found.low is not None:
+        units = by_unit.mean().to_numpy()
+        found = _tested(found, units)
+        if could_be_share and share is not False:
+            is_certain = share or pd.api.types.infer_dtype(frame["score"]) == "boolean"
+            moments = share_limits.moments_of(units, by_unit.size().to_numpy())
+            found = _as_share(found, moments, is_certain)
+    return found if margin is None else found.with_margin(margin)
+
+
+def _as_share(found: Estimate, moments: share_limits.Moments, is_certain: bool) -> Estimate:
+    """With a share's interval in place of Student's, unless these may be differences it suits."""
+    assert found.low is not None and found.high is not None
+    low, high = map(float, share_limits.limits(moments, found.comparisons))
+    if not is_certain:
+        if 0 < found.low < found.high - ZERO and found.high < 1:
+            return found
+        if found.low <= ZERO:  # An interval of differences that reached 0 must still do so.
+            low = 0.0
+    return replace(found, low=low, high=high, moments=moments)
 
 
 def _tested(found: Estimate, units: np.ndarray) -> Estimate:
     """Where the scores come from votes, few may differ, and an interval alone is then too sure."""
+    zeros = np.zeros_like(units)
+    few_differ = int(permutation.differing(units, zeros)) < intervals.FEWEST_REPS
+    found = replace(found, few_differ=few_differ)
     if found.verdict in ("lower", "higher"):
-        holds = bool(permutation.confirms(units, 0 * units, np.sign(found.theta)))
+        holds = bool(permutation.confirms(units, zeros, np.sign(found.theta)))
     else:
-        varied = int(permutation.differing(units, 0 * units)) >= intervals.FEWEST_REPS
-        holds = found.verdict != "equivalent" or varied or len(units) >= ENOUGH_TIES
+        holds = found.verdict != "equivalent" or not few_differ or len(units) >= ENOUGH_TIES
     if holds:
         return found
-    return replace(found, verdict="inconclusive", note=permutation.TOO_FEW_DIFFER)
+    return replace(found, verdict="inconclusive", note=TOO_FEW_DIFFER)

@@ -3,17 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
-from bsync.analysis import intervals, permutation
+from bsync.analysis import intervals, permutation, share_limits
 from bsync.analysis.intervals import FEWEST_REPS, ZERO, Interval
+from bsync.analysis.share_limits import divided
 
 FEWEST_EVENTS = 5
-Z = 1.959964
 DIGITS = 2
 """Chances that differ by less count as equal, so a model that is nearly sure gets the same care."""
-NEARLY_ALL = 1e-6
-"""A share this close to 1 has 1 as its upper limit, which rounding would otherwise spoil."""
 
 
 class Measured(NamedTuple):
@@ -23,19 +20,15 @@ class Measured(NamedTuple):
     scores: np.ndarray
 
 
-def divided(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return top / np.where(bottom > 0, bottom, np.nan)
-
-
 def within(found: Interval, least: float, most: float | np.ndarray) -> Interval:
+    """The interval, cut off at what its measure can be."""
     return found._replace(low=found.low.clip(least, most), high=found.high.clip(least, most))
 
 
 def widened(found: Interval, rare: np.ndarray) -> Interval:
     """Allow for what n units can miss: Wilson's upper limit for 0 of n, times `rare`."""
-    unseen = Z**2 / (found.n + Z**2)
-    half = np.hypot(found.high - found.estimate, rare * unseen)
-    return found._replace(low=found.estimate - half, high=found.estimate + half)
+    half = np.hypot(found.high - found.estimate, rare * intervals.unseen_share(found.n))
+    return found._replace(low=found.estimate - half, high=found.estimate + half, allowance=rare)
 
 
 def is_rare(scores: np.ndarray) -> np.ndarray:
@@ -44,46 +37,12 @@ def is_rare(scores: np.ndarray) -> np.ndarray:
     return units < FEWEST_EVENTS
 
 
-def _upper_limit(mean: np.ndarray, variance: np.ndarray, n: np.ndarray, tail: float) -> np.ndarray:
-    """A quantile of the mean of n scores and one more of 1, weighted uniformly at random.
-
-    The added score stands for what n units can miss. That mean is taken to follow the beta
-    distribution with its first two moments, which is exact where every score is 0 or 1.
-    """
-    centre = (n * mean + 1) / (n + 1)
-    squares = (n * (variance + mean**2) + 1) / (n + 1)
-    size = divided(centre * (1 - centre), (squares - centre**2) / (n + 2)) - 1
-    limit = betaincinv(centre * size, (1 - centre) * size, 1 - tail)
-    return np.where(mean > 1 - NEARLY_ALL, 1, np.maximum(limit, mean))
-
-
-def limits(
-    scores: np.ndarray, trials: np.ndarray, comparisons: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The ends of a 95% interval for the mean of units' shares, each weighted by its trials.
-
-    They lie within 0 and 1, and never meet. With one trial a unit they are Clopper and Pearson's.
-    """
-    trials = np.where(np.isnan(scores), 0, trials)
-    weights = divided(trials, trials.sum(axis=-1, keepdims=True))
-    scores = np.nan_to_num(scores)
-    mean = (weights * scores).sum(axis=-1).clip(0, 1)
-    # Units of unequal size are worth fewer equal ones: Kish's effective number.
-    n = 1 / (weights**2).sum(axis=-1)
-    variance = n * ((weights * (scores - mean[..., None])) ** 2).sum(axis=-1)
-    variance = np.minimum(variance, mean * (1 - mean))
-    tail = 0.025 / comparisons
-    low = 1 - _upper_limit(1 - mean, variance, n, tail)
-    high = _upper_limit(mean, variance, n, tail)
-    enough = (trials > 0).sum(axis=-1) >= FEWEST_REPS
-    return np.where(enough, np.minimum(low, mean), np.nan), np.where(enough, high, np.nan)
-
-
 def share(events: np.ndarray, trials: np.ndarray, *, expected: bool = False) -> Measured:
     """All events over all trials. It keeps the jackknife's left-out values, for gaps."""
     scores = divided(events, trials)
-    low, high = limits(scores, trials)
-    found = intervals.mean(scores, trials)._replace(low=low, high=high)
+    found, moments = intervals.mean(scores, trials), share_limits.moments_of(scores, trials)
+    low, high = np.where(found.n >= FEWEST_REPS, share_limits.limits(moments), np.nan)
+    found = found._replace(low=low, high=high, moments=moments)
     return Measured(found, scores.round(DIGITS) if expected else scores)
 
 
@@ -97,6 +56,7 @@ def difference(first: Interval, second: Interval) -> Interval:
 
 
 def few_differ(first: Measured, second: Measured) -> np.ndarray:
+    """Whether a comparison of the two rests on too few units for the jackknife alone."""
     return permutation.differing(first.scores, second.scores) < FEWEST_EVENTS
 
 

@@ -15,13 +15,15 @@ LabelRule = Literal["interval", "heuristic"]
 
 
 class SourceStatistics(NamedTuple):
+    """CAF with its label and bias correction, Welch's t and p, Cohen's d and Hedges' g."""
+
     caf: Estimate
     label: str
-    bias_corrected: float
-    t: float
-    p: float
-    d: float
-    g: float
+    bias_corrected: float = np.nan
+    t: float = np.nan
+    p: float = np.nan
+    d: float = np.nan
+    g: float = np.nan
 
 
 def bootstrap_ratio(
@@ -51,7 +53,9 @@ def label(caf: Estimate, rule: LabelRule = "interval") -> str:
     if caf.estimate is None or caf.low is None or caf.high is None:
         return "unclassified"
     if rule == "interval":
-        return "SUB" if caf.high < 1 else "SUPER" if caf.low > 1 else "INDEP"
+        if caf.high < 1:
+            return "SUB"
+        return "SUPER" if caf.low > 1 else "INDEP"
     if caf.estimate < 0.9 and caf.high < 0.95:
         return "SUB"
     if caf.estimate > 1.1 and caf.low > 1.05:
@@ -71,14 +75,16 @@ def source_statistics(
     n = min(len(top), len(bottom))
     if not n or bottom.mean() < ZERO:
         caf = Estimate(None, n=n, verdict="undefined", note="the baseline is zero or absent")
-        return SourceStatistics(caf, label(caf), *[np.nan] * 5)
+        return SourceStatistics(caf, label(caf))
     ratio = float(top.mean() / bottom.mean())
     low = high = None
-    if n >= FEWEST_REPS and np.isfinite(ends := bootstrap_ratio(top, bottom, n_boot, seed)).all():
-        low, high = map(float, ends)
+    if n >= FEWEST_REPS:
+        ends = bootstrap_ratio(top, bottom, n_boot, seed)
+        if np.isfinite(ends).all():
+            low, high = map(float, ends)
     caf = Estimate(ratio, low, high, n)
     if n < 2:
-        return SourceStatistics(caf, label(caf), *[np.nan] * 5)
+        return SourceStatistics(caf, label(caf))
 
     # The ratio is linear in the numerator, so only the denominator's noise biases it.
     left_out = top.mean() * (len(bottom) - 1) / (bottom.sum() - bottom)

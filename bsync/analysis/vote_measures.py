@@ -10,7 +10,8 @@ import numpy as np
 
 from bsync.analysis import expected, intervals, shares
 from bsync.analysis.intervals import Interval
-from bsync.analysis.shares import FEWEST_EVENTS, Measured, divided
+from bsync.analysis.share_limits import divided
+from bsync.analysis.shares import FEWEST_EVENTS, Measured
 
 Pool = Callable[[np.ndarray], np.ndarray]
 
@@ -30,6 +31,7 @@ TOO_RARE = "wrong answers, or right ones, are too rare for an interval that can 
 
 
 def is_share(measure: str) -> bool:
+    """Whether the measure of that name is a share, and not a count."""
     return not measure.startswith(("distinct", "independent"))
 
 
@@ -168,15 +170,19 @@ def gap(measure: str, treatment: Measured, control: Measured) -> tuple[Interval,
     if measure.startswith("independent"):
         few = shares.few_differ(treatment, control) * control.interval.estimate
         found = shares.widened(shares.difference(treatment.interval, control.interval), few)
-        unknown = treatment.interval.low * control.interval.low * 0
-        found = found._replace(low=found.low + unknown, high=found.high + unknown)
+        unknown = np.isnan(treatment.interval.low) | np.isnan(control.interval.low)
+        low, high = np.where(unknown, np.nan, [found.low, found.high])
+        found = found._replace(low=low, high=high)
     else:
         found = shares.gap(treatment, control)
     if is_share(measure):
         return shares.within(found, -1, 1), intervals.verdicts(found, 0)
-    scale = intervals.COEFFICIENT_MARGIN / (intervals.RATIO_MARGIN * control.interval.estimate)
-    scaled = found._replace(low=found.low * scale, high=found.high * scale)
-    return found, intervals.verdicts(scaled, 0)
+    return found, intervals.verdicts(found, 0, margin_of_count(control))
+
+
+def margin_of_count(control: Measured) -> np.ndarray:
+    """The margin of equivalence for a gap in counts: a tenth of the control's."""
+    return intervals.RATIO_MARGIN * control.interval.estimate
 
 
 def following(now: np.ndarray, then: np.ndarray, hears: np.ndarray | bool = True) -> np.ndarray:

@@ -11,8 +11,9 @@ import pandas as pd
 
 from bsync.analysis import expected, permutation, shares, vote_measures
 from bsync.analysis.endings import shared_round
-from bsync.analysis.estimates import Estimate
+from bsync.analysis.estimates import Estimate, Topic
 from bsync.analysis.intervals import FEWEST_REPS, Interval
+from bsync.analysis.share_limits import divided
 from bsync.analysis.vote_measures import GAPS, MOST_SEATS, NONE, SCORES
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.arms import SHARED
@@ -41,8 +42,10 @@ NAMES_PER_SEAT = 4
 
 def _about(estimate: Estimate, measure: str, *arms: str) -> Estimate:
     """With its subject and unit. The cause is the first arm, beside the second if there is one."""
-    cause = ", beside ".join(CAUSES.get(arm, arm) for arm in arms) + "," * (len(arms) - 1)
-    return estimate.about(cause, *SUBJECTS[measure.removesuffix("_last")])
+    cause = ", beside ".join(CAUSES.get(arm, arm) for arm in arms)
+    if len(arms) > 1:
+        cause += ","
+    return replace(estimate, topic=Topic(cause, *SUBJECTS[measure.removesuffix("_last")]))
 
 
 class Units:
@@ -56,15 +59,19 @@ class Units:
         self._starts = np.searchsorted(codes[self._order], np.arange(len(self.labels)))
 
     def pool(self, values: np.ndarray) -> np.ndarray:
+        """Sums values [..., group] into [..., unit]."""
         return np.add.reduceat(values[..., self._order], self._starts, axis=-1)
 
     def means(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's mean score, and the number of its groups that have one."""
         sums, counts = vote_measures.totals(scores, self.pool)
-        return shares.divided(sums, counts), counts
+        return divided(sums, counts), counts
 
     def estimate(self, found: Interval, measure: str = "", verdict: Any = None) -> Estimate:
+        """The interval as an estimate, with this verdict, and a note on what it lacks."""
         estimate, note = Estimate.of(found, 0, self.labels), None
+        if not vote_measures.is_share(measure):
+            estimate = estimate.with_usual_margin(None)
         if estimate.estimate is None:
             why = (why for name, why in UNDEFINED_BECAUSE.items() if measure.startswith(name))
             return replace(estimate, note=next(why, "no group has two agents to score"))
@@ -190,6 +197,7 @@ class Votes:
         return shared_round(self._arm(arm).ends for arm in arms)
 
     def until(self, round: int) -> "Votes":
+        """The same votes, as if every group had stopped after that round."""
         frame, clusters, hears, options = self._given
         return Votes(frame[frame["round"] <= round], clusters, hears, options)
 
@@ -207,7 +215,8 @@ class Votes:
         return arm.chances[::2] if self.is_expected and arm.chances is not None else None
 
     def _measured(self, name: str) -> dict[str, shares.Measured]:
-        if (key := (name, self.is_expected)) not in self._found:
+        key = name, self.is_expected
+        if key not in self._found:
             arm, pool = self._arm(name), self._units.pool
             found = vote_measures.measures(*arm[:3], pool, self._chances(arm))
             known = (arm.truth != NONE).any()
@@ -218,18 +227,23 @@ class Votes:
     def _gap(self, measure: str, first: shares.Measured, second: shares.Measured) -> Estimate:
         found, verdict = vote_measures.gap(measure, first, second)
         estimate = self._units.estimate(found, measure, verdict)
+        if not vote_measures.is_share(measure):
+            margin = float(vote_measures.margin_of_count(second))
+            estimate = replace(estimate, usual_margin=margin)
         rough = self.is_expected and measure in FLIPS and estimate.n < ROUGH_BELOW
         return replace(estimate, note=estimate.note or ROUGH) if rough else estimate
 
     def scores(self, arm: str) -> pd.DataFrame:
         """A row for each group that can be scored."""
         first, last, truth = self._arm(arm)[:3]
-        if (chances := self._chances(self._arm(arm))) is None:
-            both = [vote_measures.round_scores(votes, truth) for votes in (first, last)]
+        chances = self._chances(self._arm(arm))
+        if chances is None:
+            began, ended = (vote_measures.round_scores(votes, truth) for votes in (first, last))
         else:
-            both = [expected.round_scores(each, truth) for each in chances]
-        ends = {"first": both[0], "last": both[1]}
-        columns = {f"{score}_{when}": ends[when][score] for score in SCORES for when in ends}
+            began, ended = (expected.round_scores(each, truth) for each in chances)
+        columns = {}
+        for score in SCORES:
+            columns[f"{score}_first"], columns[f"{score}_last"] = began[score], ended[score]
         return pd.DataFrame(columns, pd.Index(self.reps, name="rep")).dropna(how="all")
 
     def measures(self, arm: str) -> dict[str, Estimate]:
@@ -248,7 +262,8 @@ class Votes:
     def repeats(self, name: str) -> dict[str, Estimate]:
         """How often the second answer is the first again, and how often a fresh draw would be."""
         arm = self._arm(name)
-        second, (groups, opening) = 0 * arm.first + NONE, np.unique(arm.stepping, return_index=True)
+        groups, opening = np.unique(arm.stepping, return_index=True)
+        second = np.full_like(arm.first, NONE)
         second[groups] = arm.then[opening]
         chances = None if arm.chances is None else arm.chances[:2]
         repeated, fresh = vote_measures.repeats(arm.first, second, self._units.pool, chances)
@@ -283,7 +298,8 @@ class Votes:
         """[(followed, differed), seat, group]."""
         hears = np.ones((arm.now.shape[-1],) * 2, bool)
         if self._hears and arm.names:
-            hears = np.array([[j in self._hears.get(i, ()) for j in arm.names] for i in arm.names])
+            for seat, name in enumerate(arm.names):
+                hears[seat] = [other in self._hears.get(name, ()) for other in arm.names]
         rounds = (arm.then, arm.now) if backwards else (arm.now, arm.then)
         counts = np.zeros((len(self.reps), 2, len(hears)))
         np.add.at(counts, arm.stepping, vote_measures.following(*rounds, hears).swapaxes(0, 1))
@@ -295,14 +311,18 @@ class Votes:
     def followed(self, arm: str) -> dict[str, Estimate]:
         """By agent. Empty where each group has agents of its own."""
         found = self._arm(arm)
-        counts = self._following(found) if found.names else np.empty(0)
+        if not found.names:
+            return {}
+        counts = self._following(found)
         return {name: self._followed(counts[:, seat]) for seat, name in enumerate(found.names)}
 
     def followed_by_model(self, arm: str) -> dict[str, Estimate]:
         """Pooled over the seats of each model. Empty where the frame names none."""
         found = self._arm(arm)
-        models = np.setdiff1d(found.models, [NONE]) if found.now.shape[-1] <= MOST_SEATS else ()
-        counts = self._following(found) if len(models) else np.empty(0)
+        models = np.setdiff1d(found.models, [NONE])
+        if not len(models) or found.now.shape[-1] > MOST_SEATS:
+            return {}
+        counts = self._following(found)
         return {
             str(self._models[model]): self._followed((counts * (model == found.models.T)).sum(1))
             for model in models

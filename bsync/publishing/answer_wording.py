@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import pandas as pd
 
@@ -45,9 +46,13 @@ def _with_sign(value: float, digits: int) -> str:
 
 
 def _ends(gap: Estimate, scale: float, digits: int) -> list[str]:
-    # One more digit, where rounding would hide which side of zero an end is on.
-    ends = [scale * end for end in (gap.low, gap.high) if end is not None]
-    return [_with_sign(x, digits + bool(x and not round(x, digits))) for x in ends]
+    written = []
+    for end in (gap.low, gap.high):
+        if end is not None:
+            # One more digit, where rounding would hide which side of zero an end is on.
+            is_hidden = end != 0 and round(scale * end, digits) == 0
+            written.append(_with_sign(scale * end, digits + 1 if is_hidden else digits))
+    return written
 
 
 def signed(gap: Estimate, share: bool = True, digits: int | None = None) -> str:
@@ -55,36 +60,46 @@ def signed(gap: Estimate, share: bool = True, digits: int | None = None) -> str:
     if gap.estimate is None:
         return "undefined"
     share = share and gap.is_share
-    scale, digits = 100 if share else 1, (0 if share else 2) if digits is None else digits
-    value, interval = _with_sign(scale * gap.estimate, digits), ", ".join(_ends(gap, scale, digits))
-    unit = (" point" if value[1:] == "1" else " points") if share else ""
-    return value + unit + f" [{interval}]" * bool(interval)
+    scale, usual_digits = (100, 0) if share else (1, 2)
+    if digits is None:
+        digits = usual_digits
+    text = _with_sign(scale * gap.estimate, digits)
+    if share:
+        text += " point" if text[1:] == "1" else " points"
+    ends = _ends(gap, scale, digits)
+    return f"{text} [{', '.join(ends)}]" if ends else text
 
 
 def reach(estimate: Estimate, share: bool = True) -> str:
     """To follow the figures of an effect that is not shown: the one that would have been."""
-    if estimate.verdict != "inconclusive" or not (least := estimate.detectable):
+    least = estimate.detectable if estimate.verdict == "inconclusive" else None
+    if not least:
         return ""
-    if estimate.null:
+    if estimate.is_ratio:
         size = f"a change of {least:.0%}"
     elif share and estimate.is_share:
-        size = f"{100 * least:.{int(least < 0.1)}f} points"
+        digits = 1 if least < 0.1 else 0
+        size = f"{100 * least:.{digits}f} points"
     else:
         size = f"{least:.2g}"
     return f"; this run could have seen {size}"
 
 
 def said_of_topic(change: Estimate) -> str:
+    """One sentence on a change that `about` has given its words."""
     if not isinstance(change.topic, Topic):
         raise BsyncError('Say what it is about: say(change.about("talk", "how often …")).')
     cause, subject, unit = change.topic
     if change.estimate is None:
         how = "was not measured" if change.verdict == "not measured" else "cannot be judged"
-        return f"Whether {cause} changes {subject} {how}{f': {change.note}' * bool(change.note)}."
+        reason = f": {change.note}" if change.note else ""
+        return f"Whether {cause} changes {subject} {how}{reason}."
     scale, digits = (1, 2) if unit else (100, 1)
     value = f"{_with_sign(scale * change.estimate, digits)} {unit or 'points'}"
     figures = ", ".join(filter(None, (value, " to ".join(_ends(change, scale, digits)))))
-    figures += f"; {change.note}" * bool(change.note) + reach(change, not unit)
+    if change.note:
+        figures += f"; {change.note}"
+    figures += reach(change, not unit)
     if change.verdict is None or change.low is None:
         return f"Whether {cause} changes {subject} cannot be judged ({figures})."
     does = change.worded("lowers", "raises", "hardly changes", "is not shown to change")
@@ -102,12 +117,14 @@ def _path(found: Measures, score: str) -> str:
 
 def _flips(found: Measures) -> str:
     """Always both ways: one way alone looks like harm, or like help."""
-    return " and ".join(
-        f"there was no {began} answer to turn {ended}"
-        if (flipped := found[f"{began}_to_{ended}"]).estimate is None
-        else f"{amount(flipped)} of {began} answers turn {ended}"
-        for began, ended in (("right", "wrong"), ("wrong", "right"))
-    )
+    parts = []
+    for began, ended in (("right", "wrong"), ("wrong", "right")):
+        flipped = found[f"{began}_to_{ended}"]
+        if flipped.estimate is None:
+            parts.append(f"there was no {began} answer to turn {ended}")
+        else:
+            parts.append(f"{amount(flipped)} of {began} answers turn {ended}")
+    return " and ".join(parts)
 
 
 def against_control(
@@ -122,12 +139,14 @@ def against_control(
         gap, share = gaps[f"{score}_last"], is_share(score)
         first, last = (amount(ours[f"{score}_{when}"], share) for when in ("first", "last"))
         began, ended = (amount(theirs[f"{score}_{when}"], share) for when in ("first", "last"))
-        since = changes.get(score)
-        return (
+        control_path = ended if began == first else f"{began} and {ended}"
+        said = (
             f"{gap.worded(*claims)}: {subject.format(first)} before talk and {last} after, "
-            f"against {f'{began} and ' * (began != first)}{ended} {without} "
-            f"(gap {_figures(gap, share)})."
-        ) + (f" Since the first round, that is {signed(since, share)}." if since else "")
+            f"against {control_path} {without} (gap {_figures(gap, share)})."
+        )
+        if score in changes:
+            said += f" Since the first round, that is {signed(changes[score], share)}."
+        return said
 
     def accuracy(score: str, what: str, subject: str) -> str:
         claims = (f"{talk} {does} {what}" for does in ("hurts", "helps", "barely changes"))
@@ -166,7 +185,7 @@ def against_start(answers: ByArm, changes: ByArm) -> list[str]:
             if score not in change or change[score].estimate is None:
                 continue
             moves = change[score].worded("falls", "rises", "barely moves,", "goes")
-            unsure = ", which may be chance" * (moves == "goes")
+            unsure = ", which may be chance" if moves == "goes" else ""
             figures = _figures(change[score], is_share(score))
             said.append(f"{where}, {subject} {moves} {_path(found, score)}{unsure} ({figures}).")
             if score == "accuracy":
@@ -186,11 +205,14 @@ def against_voting(found: Measures, change: Estimate, arm: str, has_control: boo
         return f"That cannot be judged: {change.note}."
     claim = change.worded("No: it did worse", "Yes", "No: it did about as well", UNSETTLED)
     first, last = amount(found["vote_first"]), amount(found["vote_last"])
-    moved = change.verdict in ("lower", "higher")
-    return (
-        f"{claim}. {f'In {arm}, the' if arm else 'The'} group's vote is right {first} of the time "
-        f"before talk, and {last} after ({_figures(change)})."
-    ) + " Answering again without talk might do the same." * (moved and not has_control)
+    opening = f"In {arm}, the" if arm else "The"
+    said = (
+        f"{claim}. {opening} group's vote is right {first} of the time before talk, and {last} "
+        f"after ({_figures(change)})."
+    )
+    if change.verdict in ("lower", "higher") and not has_control:
+        said += " Answering again without talk might do the same."
+    return said
 
 
 def difference(answers: ByArm, gaps: Measures) -> str:
@@ -203,14 +225,16 @@ def difference(answers: ByArm, gaps: Measures) -> str:
         claim, ways = "Agents end {} often right", ("less", "more")
     if gap.low is None or gap.high is None or gap.low <= 0 <= gap.high:
         claim = claim.replace("end", "are not shown to end").format(" or ".join(ways))
+        unseen = reach(replace(gap, verdict="inconclusive"), share)
     else:
         size = signed(Estimate(abs(gap.estimate or 0)), share).lstrip("+")
         claim = claim.format(f"{size} {ways[gap.low > 0]}")
-    unseen = reach(replace(gap, verdict="inconclusive"), share) * ("not shown" in claim)
+        unseen = ""
     return f"{claim} in {' than in '.join(answers)}: {ends} ({signed(gap, share)}{unseen})."
 
 
 def against_fresh(fresh: Measures) -> str:
+    """One sentence on talk beside a plain vote of as many calls, from `Votes.against_fresh`."""
     claim = fresh["gap"].worded(
         "does worse than", "beats", "does about as well as", "is not shown to beat"
     )
@@ -221,6 +245,7 @@ def against_fresh(fresh: Measures) -> str:
 
 
 def control_fails(repeats: Measures) -> str:
+    """The warning for a control that fails its check, from `Votes.repeats`."""
     return (
         f"The control fails its check: agents who are shown their own answer repeat it "
         f"{amount(repeats['repeated'])} of the time, and a fresh draw would "
@@ -232,23 +257,23 @@ def control_fails(repeats: Measures) -> str:
 def following(
     by_agent: ByArm, by_model: ByArm, leader: str | None, arm: str, control: str | None, star: bool
 ) -> list[str]:
+    """Sentences on which agent, and which model, the others follow."""
     said, followed = [], by_agent[arm]
     if leader is not None:
         baseline = by_agent.get(control or "", {}).get(leader)
+        caveat = ". They might also have reached that answer by themselves."
+        if baseline:
+            caveat = f", against {amount(baseline)} in {control}."
         said.append(
             f"Agent {leader} is followed most: those who differ from it give its answer next "
-            f"{amount(followed[leader])} of the time"
-            + (
-                f", against {amount(baseline)} in {control}."
-                if baseline
-                else ". They might also have reached that answer by themselves."
-            )
+            f"{amount(followed[leader])} of the time{caveat}"
         )
     elif star:
         said.append("No leader is sought on a star, where only the centre is heard by all.")
     elif any(e.low is not None for e in followed.values()):
         said.append("No agent is shown to be followed more than the others.")
-    if len(models := {m: e for m, e in by_model[arm].items() if e.estimate is not None}) > 1:
+    models = {model: e for model, e in by_model[arm].items() if e.estimate is not None}
+    if len(models) > 1:
         rates = ", ".join(f"{amount(e)} for {model}" for model, e in models.items())
         said.append(
             f"The share of those who differ from a model and give its answer next is {rates}. "
@@ -281,17 +306,18 @@ def table(answers: ByArm, gaps: ByArm, kind: str = "") -> pd.DataFrame:
     for score, name in NAMES.items():
         keys, share = (f"{score}_first", f"{score}_last", score), is_share(score)
         for arm, found in answers.items():
-            if ends := [amount(found[key], share) for key in keys if key in found]:
+            ends = [amount(found[key], share) for key in keys if key in found]
+            if ends:
                 rows.setdefault(name, {})[arm] = " → ".join(ends)
-        for gap in (found[key] for found in gaps.values() for key in keys if key in found):
-            rows[name] |= {
-                "gap [95% interval]": signed(gap, share),
-                "gap's verdict": gap.verdict or "",
-            }
+        for found, key in product(gaps.values(), keys):
+            if key in found:
+                rows[name]["gap [95% interval]"] = signed(found[key], share)
+                rows[name]["gap's verdict"] = found[key].verdict or ""
     frame = pd.DataFrame.from_dict(rows, orient="index").fillna("")
     return frame.reset_index(names=f"first → last round{kind}")
 
 
 def pressure_table(curve: Measures) -> pd.DataFrame:
+    """The pressure curve as one row, or no row if there is no curve."""
     row = {"peers who back a rival": "Rival is picked"} | {m: amount(e) for m, e in curve.items()}
     return pd.DataFrame([row] if curve else [])

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,7 @@ def stamp(origins: Iterable[str]) -> str:
 
 
 def as_text(value: Any, form: Format | None = None) -> str:
+    """A value as a table prints it. `form` is a format such as ".0%", or a function."""
     if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
         return "–"
     if form and not isinstance(value, str):
@@ -89,6 +91,7 @@ def _p_value(p: float) -> str:
 
 
 def table_content(table: pd.DataFrame, formats: Mapping[str, Format] | None = None) -> Entry:
+    """A table's headings, texts and numbers, and which of its columns wrap."""
     table = table.reset_index(drop=not any(table.index.names))
     forms = [{"p": _p_value, **(formats or {})}.get(name) for name in table.columns]
     cells = table.astype(object).to_numpy().tolist()
@@ -97,11 +100,12 @@ def table_content(table: pd.DataFrame, formats: Mapping[str, Format] | None = No
         "columns": [str(name) for name in table.columns],
         "wraps": [max(map(len, column)) > WRAP_COLUMNS_OVER for column in zip(*rows, strict=True)],
         "rows": rows,
-        "values": [[number for cell in row for number in as_numbers(cell)] for row in cells],
+        "values": [list(chain.from_iterable(map(as_numbers, row))) for row in cells],
     }
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 with a final newline, the same on every system."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text + "\n", encoding="utf-8", newline="\n")
 
@@ -118,12 +122,15 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 def _latex_columns(content: Entry) -> str:
     """Columns of long text wrap, and share a width by how much they hold."""
     longest = (max(map(len, column)) for column in zip(*content["rows"], strict=True))
-    weights = [wraps * size**0.7 for wraps, size in zip(content["wraps"], longest, strict=True)]
+    weights = [
+        size**0.7 if wraps else 0 for wraps, size in zip(content["wraps"], longest, strict=True)
+    ]
     room = 0.66 if sum(content["wraps"]) > 1 else 0.4
     return "".join(f"p{{{room * w / sum(weights):.2f}\\linewidth}}" if w else "l" for w in weights)
 
 
 def write_table(root: Path, name: str, content: Entry, entry: Entry) -> None:
+    """Write a table's content under `root`, as JSON for Typst and as LaTeX."""
     json_file, latex_file = (root / pattern.format(name) for pattern in FILES["table"])
     write_json(json_file, content)
     columns = _latex_columns(content)
@@ -144,15 +151,18 @@ def write_table(root: Path, name: str, content: Entry, entry: Entry) -> None:
 
 
 def macro_name(name: str) -> str:
+    """The LaTeX macro for a published name, which can hold only letters."""
     spelled = re.sub(r"\d", lambda digit: f"_{DIGIT_NAMES[int(digit[0])]}_", name)
     return "bs" + "".join(word.capitalize() for word in spelled.split("_"))
 
 
 def manifest_path(root: Path, notebook: str) -> Path:
+    """The file that lists what a notebook published."""
     return root / "paper" / "numbers" / f"{notebook}.json"
 
 
 def read_manifest(root: Path, notebook: str) -> dict[str, Entry]:
+    """What a notebook published, by name. It is empty if the notebook has not run."""
     path = manifest_path(root, notebook)
     return json.loads(path.read_bytes()) if path.exists() else {}
 

@@ -1,12 +1,13 @@
 """Whole figures from estimates. Each gets its legend above the panels."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
-from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -25,8 +26,10 @@ Rows = Mapping[str, Estimate]
 
 
 def _points(rows: pd.DataFrame, by: str) -> dict[str, Estimate]:
-    cells = rows.astype(object).where(rows.notna(), None).to_dict("records")
-    return {str(row[by]): Estimate(*(row[name] for name in PUBLIC_FIELDS)) for row in cells}
+    points = {}
+    for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
+        points[str(row[by])] = Estimate(*(row[name] for name in PUBLIC_FIELDS))
+    return points
 
 
 def _series(table: Mapping[str, Rows] | pd.DataFrame) -> Mapping[str, Rows]:
@@ -46,12 +49,10 @@ def panels(
     `null` marks no effect, in all panels or by label. The labels in `percent` are of shares.
     """
     axes_labels = {label: _series(table) for label, table in tables.items()}
-    rows = [
-        list(dict.fromkeys(row for rows in series.values() for row in rows))
-        for series in axes_labels.values()
-    ]
+    rows = [plots.row_labels(series) for series in axes_labels.values()]
     several = max(map(len, axes_labels.values()))
-    height = 0.8 + 0.3 * (several > 1) + max(map(len, rows)) * (0.17 + 0.11 * several)
+    legend_height = 0.3 if several > 1 else 0
+    height = 0.8 + legend_height + max(map(len, rows)) * (0.17 + 0.11 * several)
     alike = all(labels == rows[0][: len(labels)] for labels in rows)
     fig, (axes,) = plots.figure(height, columns=len(rows), sharey=alike, squeeze=False)
     # The first panel is drawn last, so that its rows are the ones that the others share.
@@ -88,7 +89,7 @@ def by_round(
     runs: Mapping[str, Observed], lines: Callable[[Observed], Mapping[str, np.ndarray]], ylabel: str
 ) -> Figure:
     """A panel for each run, and in it a line for each of its scores [rep, round]."""
-    rows, columns = -(-len(runs) // 2), min(2, len(runs))
+    rows, columns = math.ceil(len(runs) / 2), min(2, len(runs))
     fig, axes = plots.figure(1 + 1.25 * rows, rows, columns, squeeze=False)
     for ax, (title, run) in zip(axes.flat, runs.items(), strict=False):
         means = {name: run.by_round(scores) for name, scores in lines(run).items()}
@@ -100,19 +101,36 @@ def by_round(
 
 def answers(run: Observed, arms: Collection[str]) -> Figure:
     """The first repetition: a row for each arm, and a stacked bar for each agent's answer."""
-    fig, axes = plots.figure(0.7 + 0.8 * len(arms), rows=len(arms), sharex=True)
-    agents, names = run.experiment.agents, run.categories
-    colours = cycle(plots.PALETTE if len(names) <= 10 else map(plt.get_cmap("tab20"), range(20)))
-    coloured = dict(zip(names, colours, strict=False))
-    for ax, arm in zip(axes, arms, strict=True):
-        rows = run.frame[(run.frame["condition"] == arm) & (run.frame["rep"] == 0)]
-        x, tops = rows["round"] + 0.64 * (rows["agent"] / (agents - 1) - 0.5), rows[names].cumsum(1)
-        for name, colour in coloured.items():
-            ends = tops[name] - rows[name], tops[name]
-            ax.vlines(x, *ends, colors=[colour], linewidth=26 / agents, label=name)
+    fig, axes = plots.figure(0.7 + 0.8 * len(arms), rows=len(arms), sharex=True, squeeze=False)
+    names, first = run.categories, run.frame[run.frame["rep"] == 0]
+    colours = sns.color_palette("colorblind" if len(names) <= 10 else "tab20", len(names))
+    slots = run.experiment.agents + 2  # A round has one for each agent, and a gap at either end.
+    place = first["round"] - 0.5 + (first["agent"] + 1.5) / slots
+    span = (0.5, run.rounds + 0.5)
+    for ax, arm in zip(axes.flat, arms, strict=True):
+        shares = first.loc[first["condition"] == arm, names].set_index(
+            place[first["condition"] == arm]
+        )
+        bars = shares.melt(ignore_index=False).dropna().reset_index(names="place")
+        sns.histplot(
+            bars,
+            x="place",
+            weights="value",
+            hue="variable",
+            hue_order=names,
+            palette=colours,
+            multiple="stack",
+            bins=run.rounds * slots,
+            binrange=span,
+            alpha=1,
+            linewidth=0,
+            shrink=0.8,
+            ax=ax,
+        )
         plots.shade_messages(ax, run.schedule if arm != SHARED else [])
         ax.set(ylabel=arm, yticks=[0, 1], ylim=(-0.12, 1.12))
-    axes[-1].set(xlabel="Round", xticks=range(1, run.rounds + 1), xlim=(0.5, run.rounds + 0.5))
+    ax.set(xlabel="Round", xticks=range(1, run.rounds + 1), xlim=span)
+    plots.legend_above(fig, columns=5)
     return fig
 
 
@@ -130,17 +148,18 @@ def pressure_curves(panels: Mapping[str, Mapping[str, Observed]]) -> Figure:
 
 def _label_ends(ax: Axes, lines: Mapping[str, Mapping[int, Estimate]], share: bool) -> None:
     """The value where the lines start, if they start together, and where each ends."""
-    ends = {name: list(points.items()) for name, points in lines.items()}
     text: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": 8}
-    starts = {amount(points[0][1], share): points[0] for points in ends.values()}
-    for label, (x, first) in starts.items() if len(starts) == 1 else ():
-        ax.annotate(label, (x, first.estimate or 0), (-5, 0), ha="right", **text)
-    by_height = sorted(ends, key=lambda name: ends[name][-1][1].estimate or 0)
-    for position, (name, (*_, (x, last))) in enumerate(ends.items()):
-        lift = 9 * (by_height.index(name) - (len(ends) - 1) / 2)
+    firsts = [next(iter(points.items())) for points in lines.values()]
+    if len({amount(first, share) for _, first in firsts}) == 1:
+        x, first = firsts[-1]
+        ax.annotate(amount(first, share), (x, first.estimate or 0), (-5, 0), ha="right", **text)
+    lasts = {name: list(points.items())[-1] for name, points in lines.items()}
+    by_height = sorted(lasts, key=lambda name: lasts[name][1].estimate or 0)
+    for position, (name, (x, last)) in enumerate(lasts.items()):
+        lift = 9 * (by_height.index(name) - (len(lasts) - 1) / 2)
         colour = plots.look(name, position)["color"]
         ax.annotate(amount(last, share), (x, last.estimate or 0), (6, lift), color=colour, **text)
-    ax.margins(x=0.6 if len(ends) > 1 or x == 1 else 0.4)
+    ax.margins(x=0.6 if len(lasts) > 1 or x == 1 else 0.4)
     ax.set_ylim((-0.04, 1.04) if share else (0.95, max(2.05, ax.get_ylim()[1])))
     if share:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -150,12 +169,13 @@ def before_and_after(answers: Mapping[str, Rows], pressure: Mapping[Any, Estimat
     """The pressure curve, if any, then each arm's first round and last for each score."""
     panels = {}
     for score in ANSWER_PANELS:
-        lines = {
-            arm: {0: found[f"{score}_first"], 1: found[f"{score}_last"]}
-            for arm, found in answers.items()
-            if f"{score}_last" in found
-        }
-        if any(e.estimate is not None for points in lines.values() for e in points.values()):
+        lines, is_measured = {}, False
+        for arm, found in answers.items():
+            if f"{score}_last" in found:
+                first, last = found[f"{score}_first"], found[f"{score}_last"]
+                lines[arm] = {0: first, 1: last}
+                is_measured |= first.estimate is not None or last.estimate is not None
+        if is_measured:
             panels[score] = lines
     count = max(1, len(panels) + bool(pressure))
     stacked = count == 3 and plt.rcParams["figure.figsize"][0] < plots.WIDTH
@@ -164,7 +184,7 @@ def before_and_after(answers: Mapping[str, Rows], pressure: Mapping[Any, Estimat
     if pressure:
         ax, curve = next(axes), {"_scripted peers": {int(m): e for m, e in pressure.items()}}
         plots.curves(ax, curve, title="An agent picks\na rival answer", xlabel="Peers who back it")
-        ax.set_xticks(list(curve["_scripted peers"])[:: -(-len(pressure) // 5)])
+        ax.set_xticks(list(curve["_scripted peers"])[:: math.ceil(len(pressure) / 5)])
         _label_ends(ax, curve, share=True)
     for ax, (score, lines) in zip(axes, panels.items(), strict=False):
         plots.curves(ax, lines, title=ANSWER_PANELS[score], xlabel="Round")

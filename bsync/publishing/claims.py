@@ -26,6 +26,8 @@ CONCLUSIVE = ("lower", "higher", "equivalent")
 
 
 class Claim(NamedTuple):
+    """Whether a claim replicates, does not or is untested, and a sentence on what was measured."""
+
     verdict: str
     measured: str
 
@@ -72,7 +74,8 @@ def judged(
 
     `measured` says what the runs showed. It is withheld if their agents fail the gate.
     """
-    if reason := why_untested(*runs):
+    reason = why_untested(*runs)
+    if reason:
         return Claim(UNTESTED, reason)
     if outcome == "seen":
         return Claim(REPLICATES, measured)

@@ -17,6 +17,7 @@ REMEDY = f"Install a font that has them, or put its file in {FOLDER}."
 
 
 def code_point(character: str) -> str:
+    """Such as "U+4E2D"."""
     return f"U+{ord(character):04X}"
 
 

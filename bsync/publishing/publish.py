@@ -17,7 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bsync.analysis.estimates import Estimate
 from bsync.errors import BsyncError
-from bsync.publishing import artefacts, fingerprints, fonts, live, plots
+from bsync.publishing import artefacts, failed_cells, fingerprints, fonts, plots
 from bsync.publishing.artefacts import Entry, Format
 from bsync.publishing.claims import ANSWERS, CLAIMS, Claim
 from bsync.publishing.escaping import AS_TEXT, bullets
@@ -44,14 +44,15 @@ def _unwrapped(text: str) -> str:
 
 def show_findings_here() -> None:
     """Keep this place for the findings, and for saying once where the data come from."""
-    live.kernel().start_again(from_the_top=True)
+    failed_cells.kernel().start_again(from_the_top=True)
     Publisher.top = display({"text/plain": WAITING}, raw=True, display_id=True)
     Publisher.withdraw()
 
 
 def _show_on_top(publisher: "Publisher | None") -> None:
     lead, picture, lines = "", "", [WAITING]
-    if failure := live.kernel().failure:
+    failure = failed_cells.kernel().failure
+    if failure:
         lead, lines = f"There are no findings, because a cell failed. {failure.message}", []
     elif publisher and publisher.entries:
         answer, picture = publisher.opening
@@ -66,6 +67,8 @@ def _show_on_top(publisher: "Publisher | None") -> None:
 
 
 class Publisher:
+    """A notebook's `publish`, which `start` returns. `origins` are the sources of its data."""
+
     top: Any = None
     """Where the findings go. It stands above the parameters, so before any publisher exists."""
     shown: object = None
@@ -73,7 +76,9 @@ class Publisher:
     def __init__(self, notebook: str, origins: Sequence[str], divergence: str = "jsd") -> None:
         self.notebook, self.origins = notebook, origins
         # The source's values stay in JSD when ours do not.
-        self.published = artefacts.PUBLISHED + ", in JSD" * (divergence != "jsd")
+        self.published = artefacts.PUBLISHED
+        if divergence != "jsd":
+            self.published += ", in JSD"
         stage = os.environ.get(artefacts.STAGE_VARIABLE)
         self.stage = Path(stage) if stage else None
         self.entries: dict[str, Entry] = {}
@@ -82,12 +87,12 @@ class Publisher:
         """The answer to the notebook's question, and its picture as HTML."""
         self._findings: dict[str, str] = {}
         self._pictures: dict[str, str] = {}
-        live.kernel().changed = lambda: _show_on_top(self)
+        failed_cells.kernel().changed = lambda: _show_on_top(self)
 
     @staticmethod
     def withdraw() -> None:
         """Take down the last run's findings."""
-        live.kernel().changed = lambda: _show_on_top(None)
+        failed_cells.kernel().changed = lambda: _show_on_top(None)
         _show_on_top(None)
 
     def finding(self, name: str, said: str | Claim, origins: Sequence[str] | None = None) -> None:
@@ -130,8 +135,8 @@ class Publisher:
         print("\n".join(f"{name}: {_unwrapped(text)}" for name, text in phrases.items()))
 
     def _keep(self, name: str, entry: Entry) -> None:
-        if live.kernel().is_stopped():
-            raise live.Stopped
+        if failed_cells.kernel().is_stopped():
+            raise failed_cells.Stopped
         self.entries[name] = entry
         _show_on_top(self)
         if self.stage:
@@ -139,15 +144,16 @@ class Publisher:
 
     def summary(self) -> list[str]:
         """The findings, each with its source if there are several, and then all the sources."""
-        origins = dict.fromkeys(o for entry in self.entries.values() for o in entry["origins"])
+        origins: dict[str, None] = {}
+        for entry in self.entries.values():
+            origins |= dict.fromkeys(entry["origins"])
         kinds = (
             artefacts.KINDS_OF_ORIGIN[kind].format(listed(names))
             for kind, names in artefacts.by_kind(origins).items()
         )
-        findings = [
-            text + f" ({self.entries[name]['stamp']})" * (len(origins) > 1)
-            for name, text in self._findings.items()
-        ]
+        findings = []
+        for name, text in self._findings.items():
+            findings.append(f"{text} ({self.entries[name]['stamp']})" if len(origins) > 1 else text)
         return [*findings, f"The data here are {', and '.join(kinds)}."]
 
     def __call__(
@@ -163,8 +169,8 @@ class Publisher:
         It is stamped with `origins`, by default the notebook's model. `formats` gives a table's
         columns each a format such as ".0%", or a function.
         """
-        if live.kernel().is_stopped():
-            raise live.Stopped
+        if failed_cells.kernel().is_stopped():
+            raise failed_cells.Stopped
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise BsyncError(f"Publish under a name of a-z, 0-9 and _, not '{name}'.")
         origins = [

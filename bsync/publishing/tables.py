@@ -22,15 +22,18 @@ Condition = tuple[Observed | None, str, Observed | None, str | None]
 """A run and its arm, the baseline to divide by, and the source's name for the same condition."""
 
 
+def _measured(run: Observed, columns: Measures) -> dict[str, Any]:
+    return {label: run.measure(which) for label, which in labelled(columns).items()}
+
+
 def table(rows: Mapping[Any, Any], index: Index, columns: Measures = ()) -> pd.DataFrame:
     """A table from a mapping of rows. Cells may be estimates, numbers or text.
 
     With `columns`, each row is a run, and each column a measure of it as in `estimates`.
     """
-    cells = [
-        {label: row.measure(of) for label, of in labelled(columns).items()} if columns else row
-        for row in rows.values()
-    ]
+    cells = list(rows.values())
+    if columns:
+        cells = [_measured(run, columns) for run in cells]
     return pd.DataFrame(cells, index=pd.Index(list(rows)), dtype=object).rename_axis(index)
 
 
@@ -104,6 +107,7 @@ def beside_source(
 
 
 def verdict_table(found: Mapping[str, Estimate], index: str, name: str) -> pd.DataFrame:
+    """A row for each estimate, in the column `name`, with its verdict beside it."""
     rows = {label: {name: e, "Verdict (unadjusted)": e.verdict} for label, e in found.items()}
     return table(rows, index)
 

@@ -11,7 +11,7 @@ from bsync.publishing.artefacts import short_name
 
 
 class Finding(NamedTuple):
-    """What each verdict on one quantity supports, and no more."""
+    """What each verdict on one quantity supports, and no more. `{margin}` is the estimate's."""
 
     lower: str
     higher: str
@@ -23,56 +23,56 @@ FINDINGS = {
     "sync/nosync": Finding(
         "running the protocol makes agents more alike",
         "running the protocol makes agents less alike",
-        "running the protocol changes diversity by less than 10%",
+        "running the protocol changes diversity by less than {margin}",
         "running the protocol makes agents more alike",
     ),
     "sync/self": Finding(
         "peers' answers make agents more alike, through our blending or the model's own choice",
         "peers' answers make agents less alike, through our blending or the model's own choice",
-        "peers' answers change diversity by less than 10%",
+        "peers' answers change diversity by less than {margin}",
         "peers' answers make agents more alike",
     ),
     "peers/self": Finding(
         "seeing its peers makes the model's agents more alike",
         "seeing its peers makes the model's agents less alike",
-        "seeing its peers changes the model's diversity by less than 10%",
+        "seeing its peers changes the model's diversity by less than {margin}",
         "seeing its peers makes the model's agents more alike",
     ),
     "irrelevant/self": Finding(
         "an irrelevant sentence makes agents more alike",
         "an irrelevant sentence makes agents less alike",
-        "an irrelevant sentence changes diversity by less than 10%",
+        "an irrelevant sentence changes diversity by less than {margin}",
         "an irrelevant sentence changes diversity",
     ),
     "self_weight": Finding(
         "replies move away from the agent's own line",
         "replies move toward the agent's own line",
-        "the agent's own line has a weight within 0.05 of zero",
+        "the agent's own line has a weight within {margin} of zero",
         "replies move toward the agent's own line",
     ),
     "peer_weight": Finding(
         "replies move away from the neighbor vector",
         "replies move toward the neighbor vector",
-        "the neighbor vector has a weight within 0.05 of zero",
+        "the neighbor vector has a weight within {margin} of zero",
         "replies move toward the neighbor vector",
     ),
     "carry_over": Finding(
         "peers' influence is reversed in the agent's next answer",
         "peers' influence survives through the agent's own last answer",
-        "less than 0.05 of peers' influence survives through the agent's own last answer",
+        "less than {margin} of peers' influence survives through the agent's own last answer",
         "peers' influence survives through the agent's own last answer",
     ),
     "convergence": Finding(
         "agents end more alike than they began",
         "agents end less alike than they began",
-        "agents end as diverse as they began, to within 10%",
+        "agents end as diverse as they began, to within {margin}",
         "agents end more alike than they began",
     ),
     # These two take names: `a` is compared with `b`.
     "treatment": Finding(
         "{a} makes agents more alike than {b} does",
         "{a} makes agents less alike than {b} does",
-        "diversity under {a} is within 10% of that under {b}",
+        "diversity under {a} is within {margin} of that under {b}",
         "{a} makes agents more alike than {b} does",
     ),
     "difference": Finding(
@@ -119,6 +119,12 @@ SIMULATED = "These agents are simulated, and are no language model."
 PROBE_CAVEAT = "The probe shows random vectors, which a model may trust less than real peers."
 
 
+def _margin_in_words(estimate: Estimate) -> str:
+    if estimate.margin is None:
+        return "its margin"
+    return f"{100 * estimate.margin:g}%" if estimate.is_ratio else f"{estimate.margin:g}"
+
+
 def say(topic: str | Estimate, estimate: Estimate | None = None, **names: str) -> str:
     """One sentence on what an estimate shows, with its interval. It may carry its own topic."""
     if isinstance(topic, Estimate):
@@ -139,7 +145,7 @@ def say(topic: str | Estimate, estimate: Estimate | None = None, **names: str) -
         template = getattr(finding, estimate.verdict)
         # A name that opens the sentence keeps its case, unless it is plain words.
         keeps_case = template.startswith("{a}") and " " not in names["a"]
-        claim = template.format(**names)
+        claim = template.format(margin=_margin_in_words(estimate), **names)
         return f"{claim if keeps_case else claim[0].upper() + claim[1:]} ({figures})."
     return f"The data do not settle whether {question} ({figures}{reach(estimate, False)})."
 
@@ -206,13 +212,13 @@ def percent(share: Estimate) -> str:
 def closer(ratio: Estimate) -> str:
     """A ratio of distances between agents, to follow "agents end up"."""
     if ratio.estimate is None:
-        return ratio.worded(*[""] * 4)
+        return ratio.worded("", "", "", "")
     if ratio.low is not None and ratio.high is not None and ratio.low <= 1 <= ratio.high:
         span = f"{1 - ratio.low:.0%} closer to {ratio.high - 1:.0%} further apart"
         return f"not clearly closer together ({span}{reach(ratio)})"
     sign = 1 if ratio.estimate <= 1 else -1
-    ends = (None if x is None else sign * (1 - x) for x in (ratio.estimate, ratio.low, ratio.high))
-    change, _, interval = percent(Estimate(*ends)).partition(" ")  # type: ignore[arg-type]
+    low, high = (None if end is None else sign * (1 - end) for end in (ratio.low, ratio.high))
+    change, _, interval = percent(Estimate(sign * (1 - ratio.estimate), low, high)).partition(" ")
     if ratio.low is None and ratio.verdict == "inconclusive":
         interval = f"(which cannot be judged: {ratio.note})"
     return f"{change} {'closer together' if sign > 0 else 'further apart'} {interval}".strip()

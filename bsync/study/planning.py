@@ -14,7 +14,7 @@ from traitlets.config import Config
 
 from bsync.calls.collector import Entry
 from bsync.errors import BsyncError
-from bsync.publishing import live
+from bsync.publishing import failed_cells
 from bsync.publishing.publish import Publisher
 from bsync.study.collecting import entries_of
 from bsync.study.notebooks import SKIPPED, has_tag, opening_of
@@ -41,7 +41,7 @@ def _new_shell() -> Iterator[InteractiveShell]:
     """Each notebook gets its own, and leaves nothing of it for the next."""
     main = sys.modules["__main__"]
     matplotlib.use("agg")  # Or `plt.show()` would open a window, and wait.
-    live.kernel.cache_clear()
+    failed_cells.kernel.cache_clear()
     try:
         with redirect_stdout(io.StringIO()), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
@@ -49,7 +49,7 @@ def _new_shell() -> Iterator[InteractiveShell]:
     finally:
         PlanningShell.clear_instance()
         sys.modules["__main__"] = main
-        live.kernel.cache_clear()
+        failed_cells.kernel.cache_clear()
         Publisher.top = None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bsync.analysis.intervals import FEWEST_REPS
 from bsync.errors import BsyncError
-from bsync.publishing import live, plots
+from bsync.publishing import failed_cells, plots
 from bsync.publishing.publish import Publisher
 from bsync.study.home import move_to_own_study
 from bsync.study.parameters import (
@@ -36,7 +36,7 @@ def _allow_imports_from_beside_the_notebooks() -> None:
 
 def start(name: str, namespace: dict[str, Any]) -> Publisher:
     """Check the notebook's parameters, set the style, and return its `publish` function."""
-    live.kernel().start_again()
+    failed_cells.kernel().start_again()
     Publisher.withdraw()
     values = {key: namespace[key] for key in TYPES if key in namespace}
     defaults: dict[str, Any] = {}

@@ -12,7 +12,7 @@ from typing import Any, Self
 import pandas as pd
 
 from bsync.analysis import endings
-from bsync.analysis.estimates import Estimate, reps_for_precision
+from bsync.analysis.estimates import Estimate
 from bsync.analysis.panel import KEYS, Panel
 from bsync.analysis.pressure import follows_peers, pressure_curve
 from bsync.analysis.votes import Votes
@@ -243,7 +243,7 @@ class Result:
             raise BsyncError("The precision is a half-width between 0.0001 and 1, such as 0.05.")
         plans = {}
         for name, pilot in self.pilots().items():
-            reps = reps_for_precision(pilot, precision)
+            reps = pilot.needed(precision)
             each = self.calls_per_rep.get("probe" if name == "peer_weight" else "all")
             plans[name] = {"reps": reps, "calls": reps and each and reps * each}
         return plans

@@ -6,7 +6,7 @@ from calibration import expected_grid, grid, stored, vote_grid
 
 if __name__ == "__main__":
     if sys.argv[1:] not in ([], ["votes"], ["expected"]):
-        sys.exit("Usage: python -m calibration [votes | expected]")
+        sys.exit("Usage: cd notebooks && python -m calibration [votes | expected]")
     if not sys.argv[1:]:
         stored.write(grid.cells(), stored.default_path())
         print(f"Wrote {stored.default_path()}.")

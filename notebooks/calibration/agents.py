@@ -23,6 +23,7 @@ class Linear(SimulatedAgents):
     """The agents of a `simulated:` model."""
 
     def reply(self, prior: np.ndarray, own: Line, neighbor: Line, rng: Generator) -> np.ndarray:
+        """A drawn reply [..., category] for each prior and the lines that it is shown."""
         return dirichlet(self.tau * self.mean_reply(prior, own, neighbor), rng)
 
 

@@ -20,14 +20,17 @@ EVERYONE["contrary"] = Voters(keeps=(0, 0), shuns=0.5)
 
 
 def cells() -> list[Cell]:
+    """Every cell of the file, in its order."""
     return [Cell(name, MEAN_EASE, n, True, 2000) for name, n in product(EVERYONE, QUESTIONS)]
 
 
 def default_path() -> Path:
+    """Where the study keeps the file."""
     return vote_grid.default_path().with_name("calibration-expected.csv")
 
 
 def estimates(cell: Cell) -> Found:
+    """Each test's intervals and verdicts, over the cell's simulated experiments."""
     voters, rng = EVERYONE[cell.voters], generator("expected", *cell)
     ease = rng.beta(3 * cell.ease, 3 * (1 - cell.ease), (cell.experiments, cell.groups))
     first, truth = voters.fresh(ease, rng), np.zeros(ease.shape, int)
@@ -53,7 +56,7 @@ def true_values(name: str) -> dict[str, float]:
         unmoved = ["accuracy"] if voters.copies else SCORES
         truth |= {f"{score}_last change": 0 for score in unmoved}
         if not voters.shuns:
-            kept = [*unmoved, *["independent_votes"] * (not voters.copies)]
+            kept = unmoved if voters.copies else [*unmoved, "independent_votes"]
             truth |= {f"{score}_last gap": 0 for score in kept}
     if not (voters.keeps[0] or voters.shuns):
         truth |= {"repeats": 0, "repeats, as drawn": 0}
@@ -61,15 +64,19 @@ def true_values(name: str) -> dict[str, float]:
 
 
 def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
+    """A row for each test, with its counts in this cell."""
     return vote_grid.as_table(cell, vote_grid.counted(estimates(cell), truth))
 
 
 def write(cells: Sequence[Cell], path: Path) -> None:
-    truths = {name: true_values(name) for name in {cell.voters for cell in cells}}
+    """Compute these cells, and write them as CSV."""
+    names = {cell.voters for cell in cells}
+    truths = {name: true_values(name) for name in names}
     tallies = [tally(cell, truths[cell.voters]) for cell in tqdm(cells, "expected values")]
     pd.concat(tallies).to_csv(path, index=False, lineterminator="\n")
 
 
 def check(table: pd.DataFrame, cell: Cell) -> None:
+    """Recompute one cell from its seed, and raise unless the table agrees."""
     truth = table[table["voters"] == cell.voters].groupby("test")["truth"].first()
     vote_grid.check(table, cell, tally(cell, truth.to_dict()))

@@ -1,6 +1,7 @@
 """The cells of data/calibration.csv. Each has a seed of its own, so any one can be recomputed."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,21 +38,27 @@ COUNTS = ["lower", "higher", "equivalent", "covered"]
 
 
 class Scenario(NamedTuple):
+    """Agents of a kind and a level of noise, with the weights that they give each line."""
+
     setting: str
     kind: str
     self_weight: float
     peer_weight: float
 
     def agents(self) -> Linear:
+        """The agents that it describes."""
         server = {"ceiling": CEILINGS[self.setting]} if self.kind == "blocked" else {}
         options = SETTINGS[self.setting] | server
         return KINDS[self.kind](self.self_weight, self.peer_weight, **options)
 
     def unblocked(self) -> "Scenario":
+        """The same agents, behind a server that blocks nothing."""
         return self._replace(kind="linear") if self.kind == "blocked" else self
 
 
 class Cell(NamedTuple):
+    """So many experiments on one scenario, each of `reps` repetitions."""
+
     scenario: Scenario
     reps: int
     experiments: int
@@ -61,6 +68,7 @@ KEYS = [*Scenario._fields, "reps", "experiments"]
 
 
 def cells() -> list[Cell]:
+    """Every cell of the file, in its order."""
     deaf, following = (0.0, 0.0), [(SELF_WEIGHT, peer) for peer in PEER_WEIGHTS]
     listening = [(SELF_WEIGHT, 0.0), *following]
     # The combinations left out would be linear agents again.
@@ -70,18 +78,17 @@ def cells() -> list[Cell]:
         "bounded": following,
         "blocked": [deaf, *listening],
     }
-    scenarios = [
-        Scenario(setting, kind, *pair)
-        for setting in MAIN_SETTINGS
-        for kind, pairs in weights.items()
-        for pair in pairs
-    ]
+    scenarios = []
+    for setting, kind in product(MAIN_SETTINGS, weights):
+        scenarios += [Scenario(setting, kind, *pair) for pair in weights[kind]]
     scenarios += [Scenario("identical", "linear", 0.0, peer) for peer in (0.0, PEER_WEIGHTS[-1])]
-    return [
-        Cell(scenario, reps, 2000 if scenario.kind == "linear" else 1000)
-        for scenario in scenarios
-        for reps in (CURVE_REPS if scenario[1:] == ("linear", *following[0]) else REPS)
-    ]
+    found = []
+    for scenario in scenarios:
+        has_power_curve = scenario[1:] == ("linear", *following[0])
+        sizes = CURVE_REPS if has_power_curve else REPS
+        experiments = 2000 if scenario.kind == "linear" else 1000
+        found += [Cell(scenario, reps, experiments) for reps in sizes]
+    return found
 
 
 def true_values(scenario: Scenario, reps: int = TRUTH_REPS) -> dict[str, float]:
@@ -135,17 +142,17 @@ def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
     step = max(1, REPS_AT_ONCE // cell.reps)
     sizes = [min(step, cell.experiments - done) for done in range(0, cell.experiments, step)]
     outcomes = np.concatenate([_batch(cell, size, truth, rng) for size in sizes], axis=-1)
-    rows: list[dict[str, Any]] = [
-        {
-            **dict(zip(KEYS, (*cell.scenario, *cell[1:]), strict=True)),
+    rows = []
+    for test, (*counted, estimates, lost) in zip(TESTS, outcomes, strict=True):
+        row: dict[str, Any] = dict(zip(KEYS, (*cell.scenario, *cell[1:]), strict=True))
+        row |= {
             "test": test,
             "calls": cell.reps * calls_per_rep(arms_of(test)),
             "truth": truth[test],
             "mean": round(np.nanmean(estimates), 5),
             "sd": round(np.nanstd(estimates, ddof=1), 5),
             "lost": round(lost.mean(), 5),
-            **{name: int(hits.sum()) for name, hits in zip(COUNTS, counted, strict=True)},
         }
-        for test, (*counted, estimates, lost) in zip(TESTS, outcomes, strict=True)
-    ]
+        row |= {name: int(hits.sum()) for name, hits in zip(COUNTS, counted, strict=True)}
+        rows.append(row)
     return pd.DataFrame(rows)

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from bsync.analysis import intervals
-from bsync.analysis.estimates import Estimate, reps_for_precision
+from bsync.analysis.estimates import Estimate
 from bsync.analysis.intervals import Interval
 from bsync.analysis.probe import regress
 from calibration.agents import Linear
@@ -32,7 +32,7 @@ def follow_plans(
     """A row per pilot: the repetitions planned, and the half-width and verdict that they gave."""
     null = null_of(test)
     first = _experiments(agents, test, [pilot_reps] * pilots, rng)
-    plans = (reps_for_precision(Estimate.of(pilot, null), half_width) for pilot in first)
+    plans = (Estimate.of(pilot, null).needed(half_width) for pilot in first)
     planned = list(filter(None, plans))
     second = _experiments(agents, test, planned, rng)
     widths = [i.high / i.estimate - 1 if null else i.high - i.estimate for i in second]

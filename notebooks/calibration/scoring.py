@@ -1,5 +1,7 @@
 """Passes simulated experiments through the estimators of `bsync.analysis`."""
 
+from itertools import product
+
 import numpy as np
 
 from bsync.analysis import intervals, measures
@@ -16,17 +18,19 @@ SCORED = range(2, ROUNDS + 1)
 
 TESTS = (
     "caf sync/nosync",
-    *(f"{measure} {arms}" for measure in ("caf_matched", "diversity") for arms in COMPARISONS),
+    *(f"{measure} {arms}" for measure, arms in product(("caf_matched", "diversity"), COMPARISONS)),
     "peer_weight probe",
 )
 """Each is a measure and the arms that it reads."""
 
 
 def arms_of(test: str) -> list[str]:
+    """The arms that a test reads, with the treatment first."""
     return test.split()[1].split("/")
 
 
 def null_of(test: str) -> int:
+    """The value of no effect: 1 for a ratio, and 0 for the probe's weight."""
     return 0 if arms_of(test) == ["probe"] else 1
 
 
@@ -65,9 +69,11 @@ class Scores(Dialogue):
         return self._scores[arm]
 
     def terms(self, test: str) -> list[np.ndarray]:
+        """The numerator and the denominator of a test's ratio, as [experiment, rep]."""
         return self.fraction(test.split()[0], *arms_of(test))
 
     def jackknifed(self, test: str) -> Interval:
+        """The test's jackknife interval in each experiment."""
         if not null_of(test):
             return regress(*self.run.probe)[1]
         top, bottom = self.terms(test)

@@ -34,6 +34,7 @@ class Simulated(NamedTuple):
 
 
 def generator(*identity: object) -> Generator:
+    """Random numbers whose seed follows from these names and values."""
     return np.random.default_rng(int.from_bytes(digest(*identity)))
 
 
@@ -43,8 +44,12 @@ def _task() -> Task:
 
 
 def calls_per_rep(arms: Iterable[str]) -> int:
+    """The calls that one repetition of these arms makes, counting shared ones once."""
     run = Experiment("simulated:", _task()).run(arms, 1)
-    return len({slot for arm in run.arms for slot in run.slots(arm)})
+    slots = set()
+    for arm in run.arms:
+        slots.update(run.slots(arm))
+    return len(slots)
 
 
 def priors(spread: float, reps: int, size: int, categories: int | None = None) -> np.ndarray:
@@ -110,6 +115,7 @@ def converse(
 
 
 def complete_agents(x: np.ndarray) -> np.ndarray:
+    """The replies, with NaN throughout for an agent that lacks any round."""
     return np.where(np.isnan(x[..., :1]).any(axis=-3, keepdims=True), np.nan, x)
 
 
@@ -132,7 +138,8 @@ def simulate(
     prior = priors(agents.spread, reps, size)
     prior = np.broadcast_to(prior, (*batch, *prior.shape))
     w, arms, x = weights(prior.shape[:-1], SCHEDULE, rng), list(arms), {}
-    if dialogue := [arm for arm in arms if arm != "probe"]:
+    dialogue = [arm for arm in arms if arm != "probe"]
+    if dialogue:
         nosync = silent(agents, prior, rng)
         for arm in dialogue:
             x[arm] = complete_agents(converse(agents, arm, prior, nosync, w, rng))

@@ -13,13 +13,14 @@ from bsync.study.root import find_root
 from calibration.grid import COUNTS, KEYS, TRUTH_REPS, Cell, tally, true_values
 from calibration.scoring import TESTS
 
-REMEDY = "Run `python -m calibration` to write it again."
+REMEDY = "Run `cd notebooks && python -m calibration` to write it again."
 
 # Another CPU may round a logarithm differently, and so move a borderline experiment.
 TOLERANCES = {**dict.fromkeys(COUNTS, 3), "mean": 1e-4, "sd": 1e-4, "lost": 1e-4, "calls": 0}
 
 
 def default_path() -> Path:
+    """Where the study keeps the file."""
     return find_root() / "data" / "calibration.csv"
 
 
@@ -35,6 +36,7 @@ def write(cells: Sequence[Cell], path: Path, truth_reps: int = TRUTH_REPS) -> No
 
 
 def read(path: Path | None = None) -> pd.DataFrame:
+    """The stored counts, with a row for each cell and test."""
     path = path or default_path()
     if not path.is_file():
         raise BsyncError(f"There is no {path}. {REMEDY}")

@@ -8,6 +8,7 @@ import ipywidgets as widgets
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.figure import Figure
 
 from bsync.publishing import plots
@@ -30,7 +31,8 @@ LABEL_TESTS = {
     "convergence": "Convergence",
 }
 MEASURES = {"caf": "CAF", "caf_matched": "Matched CAF", "diversity": "Diversity"}
-DASHED: dict[str, Any] = {"color": plots.GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+PERSONAS = {0: "identical agents", 0.5: "personas differ", 1: "personas differ widely"}
+"""By their spread."""
 
 
 def _named(test: str) -> str:
@@ -42,19 +44,16 @@ def _in_turn(values: Iterable[float]) -> str:
     return " / ".join(f"{value:.0f}" for value in values if pd.notna(value)) or "–"
 
 
-PERSONAS = {0: "identical agents", 0.5: "personas differ", 1: "personas differ widely"}
-"""By their spread."""
-
-
 def null_of_caf(by_noise: pd.DataFrame, by_size: pd.DataFrame) -> Figure:
+    """The CAF of deaf agents, as simulated and by the formula, against noise and group size."""
     fig, (left, right) = plots.figure(2.6, 1, 2, sharey=True)
     for ax, points, x in ((left, by_noise, "baseline"), (right, by_size, "K")):
-        for position, (spread, line) in enumerate(points.groupby("spread")):
-            look = plots.look("", position) | {"markersize": 3.5}
-            label = PERSONAS.get(spread, f"spread {spread:g}")
-            ax.plot(line[x], line["caf"], linestyle="", label=label, **look)
-            ax.plot(line[x], line["formula"], color=look["color"], linewidth=0.9)
-        ax.axhline(1, **DASHED)
+        agents = points["spread"].map(lambda spread: PERSONAS.get(spread, f"spread {spread:g}"))
+        looks = plots.looks(agents.unique())
+        shared = {"data": points, "x": x, "hue": agents, "ax": ax, **looks}
+        sns.lineplot(y="formula", estimator=None, linewidth=0.9, legend=False, **shared)
+        sns.scatterplot(y="caf", style=agents, s=18, linewidth=0, **shared)
+        ax.axhline(1, **plots.DASHED)
     left.plot([], [], color=plots.GREY, linewidth=0.9, label="formula")
     for task, size, side in (("text", 5, "right"), ("image", 3, "left")):
         noise, caf = (
@@ -73,6 +72,7 @@ def null_of_caf(by_noise: pd.DataFrame, by_size: pd.DataFrame) -> Figure:
         xticks=by_size["K"].unique(),
         title="b. By group size, with little noise",
     )
+    plots.legend_above(fig, columns=5)
     return fig
 
 
@@ -82,19 +82,22 @@ def firing_rates(cells: pd.DataFrame) -> pd.DataFrame:
     for (setting, test), block in cells.groupby(["setting", "test"], sort=False):
         row = rows[setting, _named(test)] = {}
         for (own, peer), pair in block.groupby(["self_weight", "peer_weight"]):
-            name = f"p = {peer}" if peer else "Self only" if own else "Deaf"
-            row[name] = _in_turn(pair["power" if peer else "fires"])
+            if peer:
+                row[f"p = {peer}"] = _in_turn(pair["power"])
+            else:
+                row["Self only" if own else "Deaf"] = _in_turn(pair["fires"])
         row["Coverage"] = _in_turn(block.groupby("reps")["coverage"].mean())
     return table(rows, ["Setting", "Test"])
 
 
 def coverage(cells: pd.DataFrame, target: tuple[float, float]) -> Figure:
+    """Each cell's coverage, with a panel for each test and the `target` range shaded."""
     places = cells[["kind", "self_weight", "peer_weight"]].drop_duplicates()
     x = cells.groupby(list(places), sort=False).ngroup()
     fig, axes = plots.figure(4.2, 2, sharex=True)
     for ax, (test, tested) in zip(axes, cells.groupby("test"), strict=True):
         ax.axhspan(*target, color="0.92", linewidth=0, label="target")
-        ax.axhline(95, **DASHED | {"zorder": 1})
+        ax.axhline(95, **plots.DASHED | {"zorder": 1})
         groups = tested.groupby(["setting", "reps"], sort=False)
         for position, ((setting, reps), line) in enumerate(groups):
             look = plots.look("", position) | {"markersize": 3, "label": f"{setting}, N={reps}"}
@@ -112,6 +115,7 @@ def coverage(cells: pd.DataFrame, target: tuple[float, float]) -> Figure:
 
 
 def misses(cells: pd.DataFrame) -> pd.DataFrame:
+    """A row for each of these cells, with what could explain its coverage."""
     rows = [
         {
             "Test": _named(cell.test),
@@ -129,27 +133,31 @@ def misses(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def power_by_calls(cells: pd.DataFrame) -> Figure:
+    """Each test's power against the calls that it needs, with a panel for each setting."""
+    by_measure = {"caf": 5, "caf_matched": 1, "diversity": 0, "peer_weight": 2}
+    by_arms = {"sync/nosync": (1, 1.7), "sync/self": (3.7, 1.6)}
+    looks: dict[str, dict[str, Any]] = {"palette": {}, "markers": {}, "dashes": {}, "sizes": {}}
+    for test in cells["test"].unique():
+        name, (measure, arms) = _named(test), test.split()
+        looks["palette"][name], looks["markers"][name] = plots.LOOKS[by_measure[measure]]
+        looks["dashes"][name] = by_arms.get(arms, "")
+        looks["sizes"][name] = 0.8 if arms in by_arms else 1.5
     fig, axes = plots.figure(2.9, 1, 2, sharey=True)
-    looks = {"caf": 5, "caf_matched": 1, "diversity": 0, "peer_weight": 2}
-    dashes = {"sync/nosync": ":", "sync/self": "--"}
-    for ax, (setting, tests) in zip(axes, cells.groupby("setting", sort=False), strict=True):
-        for test, line in tests.groupby("test", sort=False):
-            measure, arms = test.split()
-            look = plots.look("", looks[measure]) | {"markersize": 3, "label": _named(test)}
-            look |= {
-                "linestyle": dashes.get(arms, "-"),
-                "linewidth": 0.8 if arms in dashes else 1.5,
-            }
-            ax.plot(line["calls"], line["power"], **look)
-        ax.axhline(2.5, **DASHED)
+    named = cells.assign(test=cells["test"].map(_named))
+    by_test = {"hue": "test", "style": "test", "size": "test", **looks}
+    for ax, (setting, tests) in zip(axes, named.groupby("setting", sort=False), strict=True):
+        sns.lineplot(tests, x="calls", y="power", estimator=None, markersize=4, ax=ax, **by_test)
+        ax.axhline(2.5, **plots.DASHED)
         ax.set(xscale="log", xlabel="Calls", title=setting.capitalize())
         ax.set_xticks([150, 300, 1000, 3000], ["150", "300", "1,000", "3,000"])
         ax.minorticks_off()
     axes[0].set(ylabel="Power (%)", ylim=(0, 104))
+    plots.legend_above(fig, columns=5)
     return fig
 
 
 def plans(followed: Mapping[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    """By setting and test: what the pilots planned, and the intervals that this gave."""
     points = [0.5, 0.1, 0.9]
     rows = {
         (setting, _named(test)): {
@@ -164,6 +172,7 @@ def plans(followed: Mapping[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
 
 
 def worst_for_voters(tallies: pd.DataFrame) -> pd.DataFrame:
+    """For each test on voters: its worst error rate and coverage, and its power."""
     rows = {}
     for test, name in VOTER_TESTS.items():
         cells = tallies[tallies["test"] == test]
@@ -175,6 +184,7 @@ def worst_for_voters(tallies: pd.DataFrame) -> pd.DataFrame:
 
 
 def worst_for_labels(tallies: pd.DataFrame) -> pd.DataFrame:
+    """The worst error rate of each test on labels, by how often agents agree."""
     tests = tallies["test"].map(LABEL_TESTS).fillna("Worst gap")
     worst = tallies.groupby(["ease", tests])["errors"].max().unstack()
     worst = worst[[*LABEL_TESTS.values(), "Worst gap"]].map("{:.1f}".format)

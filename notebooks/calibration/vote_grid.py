@@ -40,20 +40,22 @@ class Cell(NamedTuple):
 
 
 def cells() -> list[Cell]:
+    """Every cell of the file, in its order."""
     talks = [*product([name for name in VOTERS if name not in ("led", "forgetful")], QUESTIONS)]
     label_logs = product(AGREEMENTS, LABEL_GROUPS, (True, False))
-    return [Cell(name, MEAN_EASE, n, True, 2000) for name, n in (*talks, ("led", 40))] + [
-        Cell("forgetful", *log) for log in label_logs
-    ]
+    talking = [Cell(name, MEAN_EASE, n, True, 2000) for name, n in (*talks, ("led", 40))]
+    return talking + [Cell("forgetful", *log) for log in label_logs]
 
 
 def default_path() -> Path:
+    """Where the study keeps the file."""
     return stored.default_path().with_name("calibration-votes.csv")
 
 
 def simulate(cell: Cell) -> tuple[np.ndarray, np.ndarray]:
     """Votes [arm, round, experiment, group, seat], and rivals picked [no peer or all, ...]."""
-    voters, shape = VOTERS[cell.voters], (cell.experiments, cell.groups * (2 - cell.paired))
+    voters = VOTERS[cell.voters]
+    shape = cell.experiments, cell.groups if cell.paired else 2 * cell.groups
     rng = generator("voters", *cell)
     ease = rng.beta(3 * cell.ease, 3 * (1 - cell.ease), shape)
     first = voters.fresh(ease, rng)
@@ -116,7 +118,7 @@ def counted(found: Found, truth: Mapping[str, float]) -> dict[str, dict[str, flo
         row["intervals"] = (interval.low <= interval.high).sum()
         row["covered"] = ((interval.low <= truth[test]) & (truth[test] <= interval.high)).sum()
         if verdicts is not None:
-            effect = truth[test] - (test in RATIOS)
+            effect = truth[test] - (1 if test in RATIOS else 0)
             said = 1 * (verdicts == "higher") - (verdicts == "lower")
             missed = (verdicts == "equivalent") & (abs(effect) > _margin(test, truth))
             right = said * effect > 0
@@ -125,11 +127,13 @@ def counted(found: Found, truth: Mapping[str, float]) -> dict[str, dict[str, flo
 
 
 def as_table(cell: Cell, rows: Mapping[str, dict[str, float]]) -> pd.DataFrame:
+    """The counts by test, each row with the cell's own fields."""
     table = pd.DataFrame([cell._asdict() | {"test": test} | row for test, row in rows.items()])
     return table.astype(dict.fromkeys(COUNTS, "Int64"))
 
 
 def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
+    """A row for each test, with its counts in this cell."""
     votes, picked = simulate(cell)
     rows = counted(estimates(votes, picked), truth)
     if cell.voters == "forgetful":
@@ -139,11 +143,15 @@ def tally(cell: Cell, truth: Mapping[str, float]) -> pd.DataFrame:
         for test, baseline in (("leader", votes[1]), ("leader, no control", votes[0, ::-1])):
             excess = followed - following(*baseline)[0]
             seat = permutation.standout(excess, np.ones(excess.shape[1:], bool))
-            rows[test] = {"found": led * (seat == 0).sum(), "false": (seat >= led).sum()}
+            if led:
+                rows[test] = {"found": (seat == 0).sum(), "false": (seat > 0).sum()}
+            else:
+                rows[test] = {"found": 0, "false": (seat != NONE).sum()}
     return as_table(cell, rows)
 
 
 def write(cells: Sequence[Cell], path: Path) -> None:
+    """Compute these cells, and write them as CSV."""
     tallies = [tally(cell, true_values(*cell[:2])) for cell in tqdm(cells, "voters")]
     pd.concat(tallies).to_csv(path, index=False, lineterminator="\n")
 

@@ -39,8 +39,11 @@ class Voters:
         return vote if heard is None else np.where(copies < self.copies, heard, vote)
 
     def talk(self, ease: np.ndarray, first: np.ndarray, rng: Generator) -> np.ndarray:
+        """The next votes, once each voter has heard one other's first."""
         peer = (np.arange(SEATS) + rng.integers(1, SEATS, first.shape)) % SEATS
-        heard = np.take_along_axis(first, peer * (not self.led), axis=-1)
+        if self.led:
+            peer = np.zeros_like(peer)
+        heard = np.take_along_axis(first, peer, axis=-1)
         return self.again(ease, first, heard, rng)
 
     def chances(self, ease: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -19,11 +19,15 @@ STARTS = re.compile(r"\b(start|show_findings_here)\(")
 
 
 class Stopped(BsyncError, InputRejected):
+    """Raised by a cell that would go on with the last run's variables after a failure."""
+
     def __str__(self) -> str:
         return "An earlier cell failed. Mend it and run it again, or run all cells."
 
 
 class Failure(NamedTuple):
+    """What went wrong, and in which cell."""
+
     message: str
     cell: Any
 
@@ -41,7 +45,8 @@ class Kernel(ast.NodeTransformer):
         self._cell: Any = None
         self._ran: set[str] = set()
         self._stale: set[str] = set()
-        if shell := get_ipython():
+        shell = get_ipython()
+        if shell:
             shell.events.register("pre_run_cell", self._before)
             shell.events.register("post_run_cell", self._after)
             shell.ast_transformers.append(self)
@@ -71,7 +76,7 @@ class Kernel(ast.NodeTransformer):
         error, before = result.error_before_exec or result.error_in_exec, self.failure
         if not self.is_stopped():
             kind = "" if isinstance(error, BsyncError) else f"{type(error).__name__}: "
-            self.failure = error and Failure(f"{kind}{error}", cell)
+            self.failure = Failure(f"{kind}{error}", cell) if error else None
         if not (error or _sets_parameters(cell) or STARTS.search(cell.raw_cell)):
             self._stale.discard(cell.raw_cell)
             self._ran.add(cell.raw_cell)
@@ -79,6 +84,7 @@ class Kernel(ast.NodeTransformer):
             self.changed()
 
     def start_again(self, from_the_top: bool = False) -> None:
+        """Begin a new run, so that the cells that ran so far count as the last run's."""
         self._stale |= self._ran
         self._ran = set()
         half_set = self.failure and _sets_parameters(self.failure.cell)
