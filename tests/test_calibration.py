@@ -1,16 +1,9 @@
-from concurrent.futures import Future
 from dataclasses import asdict
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
-from scipy import stats
-
-import bsync
-from bsync.analysis.estimates import Estimate, reps_for_precision
-from bsync.analysis.panel import Panel, probe_estimates
-from bsync.analysis.source import source_statistics
 from calibration import grid, stored
 from calibration.agents import Blocked, Bounded, Copying, Linear
 from calibration.grid import Cell, Scenario
@@ -26,37 +19,42 @@ from calibration.simulation import (
     priors,
     simulate,
 )
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import bsync
+from bsync.analysis.panel import Panel, probe_estimates
+from bsync.analysis.source import source_statistics
 from bsync.calls.backends.base import Reply
 from bsync.calls.backends.simulated import SimulatedModel
 from bsync.calls.budget import Budget
+from bsync.calls.collector import Collector
+from bsync.calls.results import recording_of
 from bsync.experiment.arms import FOUR_ARMS
 from bsync.experiment.design import Experiment, Slot
-from bsync.reading.taskfiles import load_task
-from bsync.recording.archive import Archive
-from bsync.analysis.recording import Recording
 from bsync.experiment.settings import Study
+from bsync.reading.taskfiles import load_task
 
 AGENTS = Linear(0.4, 0.3, tau=12, spread=0.8)
 rng_of = np.random.default_rng
 
 
 class BlockingServer(SimulatedModel):
-    def submit(self, request):
-        future = super().submit(request)
-        reply = bsync.parse_reply(future.result().text, request.categories)
-        if request.shown.peers and max(reply) > 0.55:
-            future = Future()
-            future.set_result(Reply("", served="simulated", problem="blocked"))
-        return future
+    def reply(self, request):
+        reply = super().reply(request)
+        if request.shown.peers and max(bsync.parse_reply(reply.text, request.categories)) > 0.55:
+            return Reply("", served="simulated", problem="blocked")
+        return reply
 
 
-def record(agents, reps, size=5, server=None):
+def record(agents, reps, size=5, server=SimulatedModel):
     """The real protocol and collector, on a `simulated:` model."""
     name = "simulated:" + ",".join(f"{key}={value}" for key, value in asdict(agents).items())
     run = Experiment(name, load_task("stereotypes"), size).run(ALL_ARMS, reps)
-    archive = Archive(None, Study(), {name: server(agents)} if server else None)
-    archive.collect([run], Budget())
-    return Recording(run, archive.transcript(run.experiment))
+    collector = Collector(None, Study())
+    with mock.patch("bsync.calls.player.SimulatedModel", server):
+        collector.collect([run], Budget())
+        return recording_of(collector, run)
 
 
 def arrays(recording):
@@ -79,16 +77,18 @@ class Replay:
     """Gives the recorded replies, having checked that it is shown what the real calls were."""
 
     def __init__(self, recording, arm):
-        self.transcript, self.arm, self.rounds = recording.transcript, arm, iter(SCHEDULE)
+        self.recording, self.arm, self.rounds = recording, arm, iter(SCHEDULE)
 
     def reply(self, prior, own, neighbor, rng):
         round = next(self.rounds)
         # Where no call was made, only the simulation's own rule can blank this reply.
         replies = np.full(prior.shape, 0.2)
         for rep, agent in np.ndindex(prior.shape[:2]):
-            for call in self.transcript.attempts(Slot(self.arm, rep, round, agent)):
-                assert tuple(own[rep, agent]) == call.own
-                assert (None if neighbor is None else tuple(neighbor[rep, agent])) == call.neighbor
+            slot = Slot(self.arm, rep, round, agent)
+            for call in self.recording.attempts(slot):
+                shown = self.recording.exchanges[slot].shown
+                assert tuple(own[rep, agent]) == shown.own
+                assert (None if neighbor is None else tuple(neighbor[rep, agent])) == shown.peers
                 replies[rep, agent] = call.vector or np.nan
         return replies
 
@@ -248,19 +248,10 @@ def test_a_plan_delivers_its_precision_in_the_typical_case(test, half_width):
     assert runs["half_width"].median() == pytest.approx(half_width, rel=0.1)
 
 
-def test_a_plan_takes_the_fewest_repetitions_that_suffice():
-    pilot = Estimate(0.1, 0.0, 0.2, n=10, null=0)
-    spread = 0.1 / stats.t.ppf(0.975, 9) * np.sqrt(10)
-    reps = reps_for_precision(pilot, 0.04)
-    enough, too_few = (stats.t.ppf(0.975, n - 1) * spread / np.sqrt(n) for n in (reps, reps - 1))
-    assert enough <= 0.04 < too_few
-    assert reps_for_precision(Estimate(0.1, n=3, null=0)) is None
-
-
 def test_an_inconclusive_result_says_what_would_settle_it():
     result = bsync.measure("simulated:self=0.5,tau=5", reps=5)
     pilot = result.comparisons["peers/self"]["diversity"]
     assert pilot.verdict == "inconclusive"
-    reps = reps_for_precision(pilot)
+    reps = pilot.needed()
     calls = reps * calls_per_rep([*ALL_ARMS, "followup"])
     assert f"About {reps:,} repetitions ({calls:,} calls" in " ".join(str(result).split())

@@ -1,21 +1,21 @@
 """An arm or a template is one declaration, and a run never ends in a bare Python error."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
+from calibration.agents import Linear
+from calibration.simulation import simulate
 from studies import ROOT
 from test_protocol import TEXT, Scripted, record
 
 from bsync import BsyncError
+from bsync.analysis.observed import Observed
 from bsync.analysis.panel import Panel
-from calibration.agents import Linear
-from calibration.simulation import simulate
 from bsync.experiment.arms import ARMS, Arm
+from bsync.experiment.design import Slot
 from bsync.experiment.messages import TEMPLATES
 from bsync.notebook import collect, experiment, say
-from bsync.analysis.observed import Observed
 
 RECORDED = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 
@@ -32,18 +32,20 @@ def noise(monkeypatch):
 
 def test_a_new_arm_runs_through_protocol_log_and_measures(noise, tmp_path):
     run = TEXT.run(["self", "noise"], 5)
-    record(run, model := Scripted(), tmp_path)
-    (log,) = tmp_path.glob("*.jsonl")
-    calls = [json.loads(line) for line in log.read_text().splitlines()[1:]]
-    replies = {(c["rep"], c["agent"]): c["vector"] for c in calls if c["round"] == 4}
-    shown = [call for call in calls if (call["arm"], call["round"]) == ("noise", 5)]
-    assert len({tuple(call["neighbor"]) for call in shown}) == 25
-    prompts = {request.seed: request.message for request in model.requests}
-    for call in shown:
-        assert call["own"] == pytest.approx(replies[call["rep"], call["agent"]], abs=0.01)
-        assert f"consensus is [{call['neighbor'][0]:.2f}, " in prompts[call["seed"]]
+    model = Scripted()
+    recording = record(run, model, tmp_path)
+    prompts = {request.seed: request.turns[-1][1] for request in model.requests}
+    heard = set()
+    for rep, agent in np.ndindex(5, 5):
+        slot = Slot("noise", rep, 5, agent)
+        shown, before = recording.exchanges[slot].shown, Slot("nosync", rep, 4, agent)
+        assert shown.own == pytest.approx(recording.answer(before).vector, abs=0.01)
+        assert f"consensus is [{shown.peers[0]:.2f}, " in prompts[recording.answer(slot).seed]
+        heard.add(shown.peers)
+    assert len(heard) == 25
 
-    again = Observed(record(run, unused := Scripted(), tmp_path))
+    unused = Scripted()
+    again = Observed(record(run, unused, tmp_path))
     assert unused.requests == []
     np.testing.assert_array_equal(again.shift("noise"), again.shift("noise", "own"))
     assert again.compare("noise", "self").diversity.n == 5
@@ -74,7 +76,8 @@ def test_the_simulator_does_not_take_other_arms_for_peers():
 def test_a_new_template_leaves_old_logs_free_to_grow(tmp_path, monkeypatch):
     record(TEXT.run(["self"], 1), folder=tmp_path)
     monkeypatch.setitem(TEMPLATES, "new", "Some new line.")
-    record(TEXT.run(["self"], 2), model := Scripted(), tmp_path)
+    model = Scripted()
+    record(TEXT.run(["self"], 2), model, tmp_path)
     assert len(model.requests) == 50
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from calibration import expected_grid, vote_grid
+from calibration.vote_grid import Cell
+from calibration.voters import VOTERS
 
 from bsync.analysis.panel import Panel
 from bsync.analysis.pressure import pressure_rise
 from bsync.analysis.votes import FLIPS, ROUGH_BELOW, Votes
-from calibration import expected_grid, vote_grid
-from calibration.vote_grid import Cell
-from calibration.voters import VOTERS
 from bsync.errors import BsyncError
 
 TABLE = pd.read_csv(vote_grid.default_path())

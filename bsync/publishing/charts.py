@@ -102,35 +102,19 @@ def by_round(
 def answers(run: Observed, arms: Collection[str]) -> Figure:
     """The first repetition: a row for each arm, and a stacked bar for each agent's answer."""
     fig, axes = plots.figure(0.7 + 0.8 * len(arms), rows=len(arms), sharex=True, squeeze=False)
-    names, first = run.categories, run.frame[run.frame["rep"] == 0]
+    agents, names = run.experiment.agents, run.categories
     colours = sns.color_palette("colorblind" if len(names) <= 10 else "tab20", len(names))
-    slots = run.experiment.agents + 2  # A round has one for each agent, and a gap at either end.
-    place = first["round"] - 0.5 + (first["agent"] + 1.5) / slots
-    span = (0.5, run.rounds + 0.5)
     for ax, arm in zip(axes.flat, arms, strict=True):
-        shares = first.loc[first["condition"] == arm, names].set_index(
-            place[first["condition"] == arm]
-        )
-        bars = shares.melt(ignore_index=False).dropna().reset_index(names="place")
-        sns.histplot(
-            bars,
-            x="place",
-            weights="value",
-            hue="variable",
-            hue_order=names,
-            palette=colours,
-            multiple="stack",
-            bins=run.rounds * slots,
-            binrange=span,
-            alpha=1,
-            linewidth=0,
-            shrink=0.8,
-            ax=ax,
-        )
+        rows = run.frame[(run.frame["condition"] == arm) & (run.frame["rep"] == 0)]
+        x = rows["round"] + 0.64 * (rows["agent"] / (agents - 1) - 0.5)
+        tops = rows[names].cumsum(axis=1)
+        # seaborn can stack bars or set them side by side, but not both.
+        for name, colour in zip(names, colours, strict=True):
+            bottom, top = tops[name] - rows[name], tops[name]
+            ax.vlines(x, bottom, top, colors=[colour], linewidth=26 / agents, label=name)
         plots.shade_messages(ax, run.schedule if arm != SHARED else [])
         ax.set(ylabel=arm, yticks=[0, 1], ylim=(-0.12, 1.12))
-    ax.set(xlabel="Round", xticks=range(1, run.rounds + 1), xlim=span)
-    plots.legend_above(fig, columns=5)
+    ax.set(xlabel="Round", xticks=range(1, run.rounds + 1), xlim=(0.5, run.rounds + 0.5))
     return fig
 
 

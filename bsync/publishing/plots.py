@@ -122,9 +122,7 @@ def legend_above(fig: Figure, columns: int = 4) -> None:
     entries: dict[str, Any] = {}
     for ax in fig.axes:
         own = ax.get_legend()
-        if own:
-            for text, handle in zip(own.get_texts(), own.legend_handles, strict=True):
-                entries[text.get_text()] = handle
+        if own:  # seaborn gives each panel one.
             own.remove()
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -144,9 +144,9 @@ def power_by_calls(cells: pd.DataFrame) -> Figure:
         looks["sizes"][name] = 0.8 if arms in by_arms else 1.5
     fig, axes = plots.figure(2.9, 1, 2, sharey=True)
     named = cells.assign(test=cells["test"].map(_named))
-    by_test = {"hue": "test", "style": "test", "size": "test", **looks}
+    by_test = {"hue": "test", "style": "test", "size": "test", "markersize": 4, **looks}
     for ax, (setting, tests) in zip(axes, named.groupby("setting", sort=False), strict=True):
-        sns.lineplot(tests, x="calls", y="power", estimator=None, markersize=4, ax=ax, **by_test)
+        sns.lineplot(tests, x="calls", y="power", estimator=None, mew=0, ax=ax, **by_test)
         ax.axhline(2.5, **plots.DASHED)
         ax.set(xscale="log", xlabel="Calls", title=setting.capitalize())
         ax.set_xticks([150, 300, 1000, 3000], ["150", "300", "1,000", "3,000"])
