@@ -1,4 +1,4 @@
-"""An arm or a template is one declaration, and a run never ends in a bare Python error."""
+"""New arms and templates reach every measure, and a run never ends in a bare Python error."""
 
 import shutil
 
@@ -15,7 +15,8 @@ from bsync.analysis.panel import Panel
 from bsync.experiment.arms import ARMS, Arm
 from bsync.experiment.design import Slot
 from bsync.experiment.messages import TEMPLATES
-from bsync.notebook import collect, experiment, say
+from bsync.experiment.trials import Trial
+from bsync.notebook import collect, experiment, say, talk
 
 RECORDED = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 
@@ -30,8 +31,20 @@ def noise(monkeypatch):
     monkeypatch.setitem(ARMS, "noise", Arm(own="reply", hears="random"))
 
 
+class HearsNoise(Trial):
+    def pool(self, answers, after, seat):
+        return self.random_vector("neighbor", after, seat)
+
+
+def with_noise(trial):
+    """The source's protocol, with a random vector in place of the peers' mean."""
+    if trial.arm == "noise":
+        trial = HearsNoise(trial.experiment, trial.arm, trial.rep, trial.rounds)
+    yield from talk(trial)
+
+
 def test_a_new_arm_runs_through_protocol_log_and_measures(noise, tmp_path):
-    run = TEXT.run(["self", "noise"], 5)
+    run = TEXT.run(["self", "noise"], 5, protocol=with_noise)
     model = Scripted()
     recording = record(run, model, tmp_path)
     prompts = {request.seed: request.turns[-1][1] for request in model.requests}
@@ -53,7 +66,8 @@ def test_a_new_arm_runs_through_protocol_log_and_measures(noise, tmp_path):
 
 def test_the_simulators_and_the_wording_read_a_new_arm(noise):
     """Each agent is pulled toward its own random vector, so they drift apart."""
-    plan = {0: experiment("simulated:peer=0.8", "stereotypes").run(["self", "noise"], 5)}
+    design = experiment("simulated:peer=0.8", "stereotypes")
+    plan = {0: design.run(["self", "noise"], 5, protocol=with_noise)}
     sentence = say("noise/self", collect(plan)[0].diversity("noise", "self"))
     assert sentence.startswith(
         "Showing an agent its own last answer and a random vector makes agents less"

@@ -1,6 +1,7 @@
 """Whether agents can do a task, and what is said of those who cannot."""
 
 import random
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -84,10 +85,12 @@ def test_a_claim_gets_one_of_three_verdicts(runs):
 def test_copies_and_replies_off_the_sum_are_counted_from_the_calls(runs):
     run = runs["able"]
     calls = [call for call in run.recording.calls() if call.arm == "peers" and call.vector]
-    kept = [call for call in calls if 0.95 <= call.raw_sum <= 1.05 and not call.attempt]
+    asked = Counter((c.rep, c.round, c.agent) for c in run.recording.calls() if c.arm == "peers")
+    firsts = [call for call in calls if asked[call.rep, call.round, call.agent] == 1]
+    kept = [call for call in firsts if 0.95 <= call.raw_sum <= 1.05]
     assert 0 < len(kept) < len(calls) == 5 * 6 * 5
     assert run.off_the_sum("peers") == pytest.approx(1 - len(kept) / len(calls))
-    copies = [np.allclose(call.vector, call.neighbor) for call in calls]
+    copies = [np.allclose(call.vector, call.peers) for call in calls]
     assert run.copied("peers") == pytest.approx(np.mean(copies))
 
     pairs = [

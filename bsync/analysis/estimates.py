@@ -229,11 +229,11 @@ class Estimate:
         else:
             half_width = (self.high - self.low) / 2
         wanted = self._half_width_wanted(precision, is_relative)
+        width: sizing.Width | None
         if self.moments:
-            return sizing.fewest_units(
-                sizing.of_share(self.moments, self.n, self.comparisons), wanted
-            )
-        width = sizing.of_student(half_width, self.n, self.comparisons, self.allowance)
+            width = sizing.of_share(self.moments, self.n, self.comparisons)
+        else:
+            width = sizing.of_student(half_width, self.n, self.comparisons, self.allowance)
         return sizing.fewest_units(width, wanted) if width else None
 
     def _half_width_wanted(self, precision: float | None, is_relative: bool) -> float:
@@ -285,7 +285,7 @@ class Estimate:
 NOT_MEASURED = Estimate(None, verdict="not measured", note="the model cannot do this task")
 
 
-def contrast(first: Estimate, second: Estimate, margin: float | None = None) -> Estimate:
+def contrast(first: Estimate, second: Estimate, *, margin: float | None = None) -> Estimate:
     """First against second: a ratio of two ratios, or else a difference.
 
     `margin` is that of equivalence. By default it is the one that the two have in common.

@@ -14,7 +14,7 @@ from IPython.core.error import InputRejected
 
 from bsync.errors import BsyncError
 
-SETS_PARAMETERS = re.compile(r"^(model|seed|analysis_seed|max_new_calls) *=", re.MULTILINE)
+SETS_PARAMETERS = re.compile(r"^(model|seed|analysis_seed|max_new_calls|max_cost) *=", re.MULTILINE)
 STARTS = re.compile(r"\b(start|show_findings_here)\(")
 
 

@@ -123,6 +123,8 @@ def legend_above(fig: Figure, columns: int = 4) -> None:
     for ax in fig.axes:
         own = ax.get_legend()
         if own:  # seaborn gives each panel one.
+            for text, handle in zip(own.get_texts(), own.legend_handles, strict=True):
+                entries[text.get_text()] = handle
             own.remove()
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -11,7 +11,7 @@ from bsync.analysis.measures import neighbor_means
 from bsync.calls.backends.simulated import persona_prior
 from bsync.errors import BsyncError
 from bsync.experiment.arms import FOUR_ARMS, Arm, arm_named
-from bsync.experiment.design import FROZEN_DEFAULTS, PROBES_PER_AGENT, Experiment
+from bsync.experiment.design import FROZEN_DEFAULTS, PROBES_PER_AGENT, Experiment, Slot
 from bsync.experiment.draws import digest
 from bsync.experiment.kinds import as_shown
 from bsync.experiment.schedules import ROUNDS, SCHEDULES, Schedule
@@ -46,7 +46,7 @@ def _task() -> Task:
 def calls_per_rep(arms: Iterable[str]) -> int:
     """The calls that one repetition of these arms makes, counting shared ones once."""
     run = Experiment("simulated:", _task()).run(arms, 1)
-    slots = set()
+    slots: set[Slot] = set()
     for arm in run.arms:
         slots.update(run.slots(arm))
     return len(slots)
