@@ -163,7 +163,8 @@ def before_and_after(answers: Mapping[str, Rows], pressure: Mapping[Any, Estimat
             panels[score] = lines
     count = max(1, len(panels) + bool(pressure))
     stacked = count == 3 and plt.rcParams["figure.figsize"][0] < plots.WIDTH
-    fig = plt.figure(figsize=(plt.rcParams["figure.figsize"][0], 4.4 if stacked else 2.6))
+    size = plt.rcParams["figure.figsize"][0], 4.4 if stacked else 2.6
+    fig = plt.figure(figsize=size, layout="constrained")
     axes = iter(fig.subplot_mosaic("aa;bc" if stacked else "abc"[:count]).values())
     if pressure:
         ax, curve = next(axes), {"_scripted peers": {int(m): e for m, e in pressure.items()}}
