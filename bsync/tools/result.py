@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from bsync.analysis import endings
-from bsync.analysis.estimates import Estimate, reps_for_precision
+from bsync.analysis.estimates import Estimate
 from bsync.analysis.notes import Note, Place
 from bsync.analysis.panel import Panel
 from bsync.analysis.pressure import follows_peers, pressure_curve
@@ -323,7 +323,7 @@ class Result:
             raise BsyncError("The precision is a half-width between 0.0001 and 1, such as 0.05.")
         plans = {}
         for name, pilot in self.pilots().items():
-            reps = reps_for_precision(pilot, precision)
+            reps = pilot.needed(precision)
             each = self.calls_per_rep.get("probe" if name == "peer_weight" else "all")
             plans[name] = {"reps": reps, "calls": reps * each if reps and each else None}
         return plans

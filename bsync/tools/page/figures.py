@@ -3,22 +3,19 @@
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from io import BytesIO
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import PercentFormatter
 
-from bsync.publishing import artefacts, charts, fonts, plots
+from bsync.publishing import artefacts, charts, plots
+from bsync.publishing.finishing import finish
 from bsync.tools.page.stopping import Stopping
 from bsync.tools.result import PROBABILITIES, Result
 
 WIDTH = 3.6
 """Inches, so that a phone can show a figure."""
-DPI = 170
-SCREEN_PIXELS_PER_INCH = 120
 ARMS_IN_WORDS = {
     "nosync": "no message",
     "self": "control: sees only itself",
@@ -140,16 +137,6 @@ def _scores(result: Result) -> Drawn:
 
 def _picture(figure: Figure, caption: str, stamp: str) -> Picture:
     """The figure with its legend, and with its source in a corner. The figure is closed."""
-    if not (figure.legends or any(ax.get_legend() for ax in figure.axes)):
-        plots.legend_above(figure, columns=5)
-    caption += plots.key_to_arms(figure)
-    figure.text(0.995, 0.01, stamp, ha="right", va="bottom", size=7, color="0.35")
-    _, of_fonts = fonts.make_legible(figure)
-    band = 0.16 / figure.get_figheight()
-    figure.set(dpi=DPI, layout_engine=None)
-    ConstrainedLayoutEngine(rect=(0, band, 1, 1 - band)).execute(figure)
-    png = BytesIO()
-    figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
+    finished = finish(figure, stamp)
     plt.close(figure)
-    width = round(figure.get_figwidth() * SCREEN_PIXELS_PER_INCH)
-    return Picture(b64encode(png.getvalue()).decode(), width, caption + of_fonts)
+    return Picture(b64encode(finished.png).decode(), finished.width, caption + finished.remark)
