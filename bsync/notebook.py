@@ -49,6 +49,7 @@ from bsync.study.designs import experiment, load_questions
 from bsync.study.plans import calls_of, collect, embed, quote
 from bsync.study.root import find_root
 from bsync.study.starting import capped, start
+from bsync.study.transcripts import transcript
 
 __all__ = [
     "FOUR_ARMS",
@@ -106,6 +107,7 @@ __all__ = [
     "table",
     "talk",
     "talk_table",
+    "transcript",
     "variance_explained",
     "verdict_table",
     "why_untested",
