@@ -45,6 +45,7 @@ from bsync.publishing.wording import (
     span,
     within,
 )
+from bsync.reading.taskfiles import load_records
 from bsync.study.designs import experiment, load_questions
 from bsync.study.plans import calls_of, collect, embed, quote
 from bsync.study.root import find_root
@@ -87,6 +88,7 @@ __all__ = [
     "judged",
     "listed",
     "load_questions",
+    "load_records",
     "mean_of",
     "over",
     "percent",

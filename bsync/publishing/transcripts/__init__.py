@@ -12,10 +12,10 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bsync.errors import BsyncError
+from bsync.publishing.escaping import AS_TEXT
 from bsync.publishing.transcripts.chats import Chat, chats_in
 from bsync.publishing.transcripts.excerpt import Excerpt
 from bsync.publishing.transcripts.page_data import FEWER, as_json
-from bsync.publishing.escaping import AS_TEXT
 
 TEMPLATES = Path(__file__).parent
 MOST_CALLS = 200_000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import pairwise
 from string import ascii_uppercase as LETTERS
 from typing import Any, Literal, NamedTuple
 
@@ -32,19 +32,20 @@ def legible(text: str) -> str:
 
 
 def label(value: Any) -> str:
-    """An entry's name, an item or a tag's value, as text."""
+    """An entry's name, an item or a tag's value, as one line of text."""
     if isinstance(value, tuple):
         return ", ".join(map(label, value))
     if isinstance(value, float) and value.is_integer():  # pandas may have made it a float.
         value = int(value)
-    return legible(str(value))
+    return legible(str(value)).replace("\n", " ")
 
 
 class Part(NamedTuple):
-    """A piece of a turn. A repeat is text that was shown before, and a picture is its data URL."""
+    """A piece of a turn. A picture's content is its data URL."""
 
-    kind: Literal["text", "repeat", "picture"]
+    kind: Literal["text", "picture"]
     content: str
+    is_repeat: bool = False
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -108,11 +109,13 @@ class Chat:
 
 
 class _Shown:
-    """The turns and lines that a reader of one conversation has met so far."""
+    """The turns, lines and pictures that a reader of one conversation has met so far."""
 
     def __init__(self) -> None:
         self.turns: dict[tuple[Turn | None, str, tuple[Part, ...]], Turn] = {}
         self.lines: set[str] = set()
+        self.neighbours: set[tuple[str, str]] = set()
+        self.pictures: set[str] = set()
 
     def turn(
         self, before: Turn | None, role: str, content: tuple[Part, ...], call: int
@@ -123,7 +126,11 @@ class _Shown:
             return self.turns[key], False
         parts = []
         for part in content:
-            parts += self._folded(part.content) if part.kind == "text" else [part]
+            if part.kind == "text":
+                parts += self._folded(part.content)
+            else:
+                parts.append(part._replace(is_repeat=part.content in self.pictures))
+                self.pictures.add(part.content)
         count = before.count + 1 if before else 1
         self.turns[key] = Turn(before, legible(role), parts, count, call)
         return self.turns[key], True
@@ -132,16 +139,28 @@ class _Shown:
         """A prompt that is written anew in each round repeats most of its lines."""
         lines = legible(text).split("\n")
         parts: list[Part] = []
-        for is_old, run in groupby(lines, lambda line: not line or line in self.lines):
+        for run in self._runs(lines):
             passage = "\n".join(run)
-            if is_old and len(passage) >= SHORTEST_FOLD:
-                parts.append(Part("repeat", passage))
-            elif parts and parts[-1].kind == "text":
+            if run[0] in self.lines and len(passage) >= SHORTEST_FOLD:
+                parts.append(Part("text", passage, is_repeat=True))
+            elif parts and not parts[-1].is_repeat:
                 parts[-1] = Part("text", f"{parts[-1].content}\n{passage}")
             else:
                 parts.append(Part("text", passage))
         self.lines.update(lines)
+        self.neighbours.update(pairwise(lines))
         return parts
+
+    def _runs(self, lines: list[str]) -> list[list[str]]:
+        """Runs of new lines, and of old lines in their old order. Another order is news too."""
+        runs = [lines[:1]]
+        for above, line in pairwise(lines):
+            are_new = above not in self.lines and line not in self.lines
+            if are_new or (above, line) in self.neighbours:
+                runs[-1].append(line)
+            else:
+                runs.append([line])
+        return runs
 
 
 def _messages(row: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Part, ...]]]:
@@ -176,9 +195,9 @@ def _marks(row: Mapping[str, Any]) -> list[str]:
 def _note(row: Mapping[str, Any]) -> str:
     """Why a reply is unusable, or else the option that it picks."""
     if row["status"] != "valid":
-        return legible(row.get("reason") or "")
+        return label(row.get("reason") or "")
     if row.get("vote") and row.get("options"):
-        return legible(f"picks {row['options'][LETTERS.index(row['vote'])]}")
+        return label(f"picks {row['options'][LETTERS.index(row['vote'])]}")
     return ""
 
 
@@ -198,7 +217,7 @@ def _tags(labels: Mapping[str, Any]) -> dict[str, str]:
 
 
 def chats_in(calls: pd.DataFrame) -> list[Chat]:
-    """The conversations in rows of `calls_of`, entry by entry. Each has the calls that it shares."""
+    """The conversations in rows of `calls_of`, by entry. A shared call is in each that used it."""
     lacking = [name for name in NEEDED if name not in calls.columns]
     if lacking:
         raise BsyncError(f"A transcript needs the columns of calls_of, and '{lacking[0]}' is gone.")

@@ -13,6 +13,9 @@ MOST_CALLS = 60
 MOST_CHARACTERS = 50_000
 MOST_TURNS_OF_A_CALL = 12
 LONGEST_TEXT = 3_000
+LONGEST_TITLE = 160
+OPENING = 40
+"""So many characters stand for a text that is folded."""
 THUMBNAIL = (240, 240)
 
 
@@ -49,7 +52,9 @@ class Excerpt:
         self._pictures: dict[str, int] = {}
         self._characters = 0
         self._has_one_model = len({use.row["model"] for use in chat.uses}) == 1
-        self.title = self._shortened(chat.title)
+        self.title = chat.title
+        if len(self.title) > LONGEST_TITLE:
+            self.title = self.title[:LONGEST_TITLE] + "…"
         self.model = ""
         self.cards: list[Card] = []
         for exchange in chat.exchanges():
@@ -81,11 +86,11 @@ class Excerpt:
 
     def _bubble(self, turn: Turn) -> Bubble:
         pieces = []
-        for kind, content in turn.parts:
+        for kind, content, is_repeat in turn.parts:
             if kind == "picture":
                 pieces.append(self._picture(content))
-            elif kind == "repeat":
-                caption = f"{len(content):,} characters seen above"
+            elif is_repeat:
+                caption = f"Seen before: {' '.join(content.split())[:OPENING]}…"
                 pieces.append(Piece(self._shortened(content), caption=caption))
             else:
                 pieces.append(Piece(self._shortened(content)))

@@ -4,6 +4,7 @@
 
 const CALLS_AT_ONCE = 200;
 const LONGEST_MENU = 500;
+const OPENING = 40; // So many characters stand for a text that is folded.
 
 const byId = (id) => document.getElementById(id);
 const { texts, conversations, opensAt } = JSON.parse(byId("data").textContent);
@@ -31,13 +32,15 @@ function folded(caption, draw) {
   return details;
 }
 
-function drawPart([kind, place]) {
+function drawPart([kind, place, isRepeat]) {
   if (kind === "picture") {
-    return Object.assign(new Image(), { src: texts[place], alt: "A picture that the agent saw" });
+    const picture = () => Object.assign(new Image(), { src: texts[place], alt: "What the agent was shown" });
+    return isRepeat ? folded("A picture seen before", () => [picture()]) : picture();
   }
   const text = element("div", "text", texts[place]);
-  if (kind === "text") return text;
-  return folded(`${counted(texts[place].length, "character")} seen before`, () => [text]);
+  if (!isRepeat) return text;
+  const opening = [...texts[place].trim()].slice(0, OPENING).join("");
+  return folded(`Seen before: ${opening}…`, () => [text]);
 }
 
 function drawTurn([, role, parts]) {

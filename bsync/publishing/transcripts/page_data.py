@@ -42,7 +42,7 @@ class _Turns:
         """A turn is listed when it is first asked for, which is after the one before it."""
         if turn and turn not in self.places:
             self.places[turn] = len(self.listed)
-            parts = [[kind, self.texts.number(content)] for kind, content in turn.parts]
+            parts = [[p.kind, self.texts.number(p.content), p.is_repeat] for p in turn.parts]
             self.listed.append([self.places[turn.before], turn.role, parts])
         return self.places[turn]
 
