@@ -1,5 +1,6 @@
 // The paper of any build but the one that main.typ was written for: results, and no argument.
 #import "results.typ": *
+#import "listing.typ": every-result
 #import "style.typ": styled
 
 #show: styled
@@ -17,23 +18,4 @@ This report holds the results of one build, as its notebooks published them. Eac
   #tab("claims", columns: (1.15fr, 3.7fr, 0.85fr))
 ]
 
-#for section in contents.report {
-  heading(section.title)
-  for name in section.results {
-    let entry = entries.at(name)
-    if entry.kind == "figure" {
-      fig(name)
-    } else if entry.kind == "table" {
-      tab(name)
-    } else if entry.kind == "claim" {
-      par[*Verdict: #entry.verdict.* #result(name)]
-    } else if entry.caption != "" {
-      par[*#curled(entry.caption):* #result(name)]
-    } else {
-      par(result(name))
-    }
-  }
-  if section.left_out > 0 {
-    par(emph[Statements that are left out, since this build has no value for them: #section.left_out.])
-  }
-}
+#every-result(sources: false)

@@ -2,7 +2,7 @@
 // Everything read here is a string, so no name or reply is ever taken for markup.
 
 #let contents = json("numbers/contents.json")
-#let entries = contents.manifests.map(name => json("numbers/" + name + ".json")).sum()
+#let entries = contents.manifests.map(name => json("numbers/" + name + ".json")).sum(default: (:))
 
 #let has(name) = name in entries
 #let curled(text) = text.replace(regex("(^| )'"), found => found.captures.at(0) + "‘").replace("'", "’")

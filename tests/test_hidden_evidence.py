@@ -7,7 +7,12 @@ from collections import Counter
 import nbformat
 import pytest
 from loopback import Loopback, completion
+from persuasion.groups import Group
+from persuasion.tasks import Task, load_tasks
 from studies import ROOT, bsync, new_study, run
+
+from bsync import BsyncError
+from bsync.experiment.answers import Answer
 
 NOTEBOOK = "15_hidden_evidence"
 TASKS = json.loads((ROOT / "data/questions/hidden.json").read_bytes())
@@ -118,6 +123,9 @@ def test_a_model_that_cannot_use_the_facts_supports_no_claim(asked):
 def test_both_conversations_are_the_first_of_their_kind(asked):
     for outcome in ("wins over 3 of the others", "is lost"):
         assert f"The fact {outcome}. All are told: “Clark is cheaper" in asked[1]
+    # Each has its transcript, in which the expert of the first task gives its fact as its reason.
+    spoken = r"Call 5 · round 2 · agent 1 · step reason\n(?:.+\n)+?  reply:\n  \| (.+)"
+    assert re.findall(spoken, asked[1])[:2] == LONE[0]["hidden_information"] * 2
 
 
 def test_the_informed_agent_is_heard_in_each_place_alike_and_no_call_is_wasted(asked):
@@ -203,8 +211,8 @@ def test_an_added_condition_is_shown_and_simulated_agents_are_said_not_to_read(s
     list_rows = 'print("Rows:", [label.get_text() for label in fig.axes[0].get_yticklabels()])'
     edits = {
         '"remedy", *SCRIPTED]': '"remedy", "boasts", *SCRIPTED]',
-        '        elif condition in ("empty"': '        elif condition == "boasts":\n'
-        '            said = ["I am sure."] * len(seats)\n        elif condition in ("empty"',
+        '    if condition == "empty":': '    if condition == "boasts":\n'
+        '        return ["I am sure."] * len(chats)\n    if condition == "empty":',
         "caption + KEY, models)": f"caption + KEY, models)\n{list_rows}",
     }
     shown = run_edited(study, edits, n_questions=9)
@@ -220,15 +228,12 @@ def test_twelve_informed_agents_with_twelve_options_are_scored(study):
     task |= {"hidden_information": [f"{option} is damp." for option in options]}
     task |= {"possible_answers": options, "correct_answer": options[3]}
     (study / "mine.json").write_text(json.dumps([task]))
+    assert "With split evidence" in run_edited(study, {}, questions="mine.json")[0]
     # Six always give the truth, D, and six toss a coin for A or B. It ties if those six agree.
-    known = """
-from types import SimpleNamespace as Reply
-sure, torn = Reply(probabilities={"D": 1}), Reply(probabilities={"A": 0.5, "B": 0.5})
-print("Known:", vote_is_right([sure] * 6 + [torn] * 6, 0))
-scores = {"""
-    shown = run_edited(study, {"\nscores = {": known}, questions="mine.json")
-    (found,) = (float(text.split()[1]) for text in shown if text.startswith("Known:"))
-    assert found == pytest.approx(1 - 2 / 2**6 / 2, abs=0.003)
+    sure = Answer("D", "valid", "D", {"D": 1})
+    torn = Answer("A", "valid", "A", {"A": 0.5, "B": 0.5})
+    group = Group(Task(**task), 0, dict(enumerate([sure] * 6 + [torn] * 6)), {}, {})
+    assert group.vote_is_right() == pytest.approx(1 - 2 / 2**6 / 2, abs=0.003)
 
 
 @pytest.mark.parametrize(
@@ -248,13 +253,13 @@ def test_a_faulty_file_is_named_with_its_task_before_any_call(study, change, wor
 
 @pytest.mark.parametrize(
     "broken",
-    [json.dumps(TASKS[1])[:-1], json.dumps(TASKS[1:3])[1:-1], "9" * 5000],
-    ids=["torn", "two tasks", "an endless number"],
+    [json.dumps(TASKS[1])[:-1], '"a text"', "9" * 5000],
+    ids=["torn", "no task", "an endless number"],
 )
-def test_a_broken_line_of_tasks_is_named_by_its_number(study, broken):
-    (study / "mine.jsonl").write_text(f"\n{json.dumps(TASKS[0])}\n{broken}\n")
-    output = bsync("build", NOTEBOOK, "-p", "questions", "mine.jsonl", cwd=study, ok=False)
-    assert "mine.jsonl, line 3: not a JSON list of tasks" in output
+def test_a_broken_line_of_tasks_is_named_by_its_number(tmp_path, broken):
+    (tmp_path / "mine.jsonl").write_text(f"\n{json.dumps(TASKS[0])}\n{broken}\n")
+    with pytest.raises(BsyncError, match="mine.jsonl, line 3: "):
+        load_tasks(tmp_path / "mine.jsonl")
 
 
 def test_the_tasks_are_balanced_apart_from_the_pilot_and_rule_out_only_wrong_options():

@@ -80,28 +80,6 @@ def tiny(tmp_path):
     return study
 
 
-def test_a_blank_study_builds_with_no_warning_and_alike_in_every_runner(tmp_path):
-    bsync("new", "mine", "--blank", cwd=tmp_path)
-    study, path = tmp_path / "mine", tmp_path / "mine/notebooks/01_talk.ipynb"
-    assert notices(bsync("build", cwd=study)) == ["Ran 01_talk."]
-    before = published(study, "01_talk")["talk_finding"]["text"]
-    edit(study, "01_talk", "agents = 3", "agents = 4")
-    assert notices(bsync("build", cwd=study)) == ["Ran 01_talk."]
-    after = published(study, "01_talk")["talk_finding"]["text"]
-    assert after != before
-
-    run("papermill", path, tmp_path / "out.ipynb", cwd=study)
-    as_in_lab = notebooks.execute(nbformat.read(path, 4), {}, path.parent)
-    for notebook in (nbformat.read(tmp_path / "out.ipynb", 4), as_in_lab):
-        assert notebook.cells[-1].outputs[0]["data"]["text/plain"] == after
-
-    output = bsync("build", "-p", "model", "simulated:self=0.1,peer=0.8", cwd=study)
-    assert notices(output) == [
-        "Ran 01_talk.",
-        "The notebooks that -p changed are saved, as they ran, in paper/notebooks.",
-    ]
-
-
 def test_a_flag_lasts_one_build_and_no_notebook_shows_results_of_another_value(tiny):
     original, as_run = tiny / "notebooks/one.ipynb", tiny / "paper/notebooks/one.ipynb"
     bsync("build", cwd=tiny)

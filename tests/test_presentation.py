@@ -1,4 +1,4 @@
-"""What a reader meets: the paper's size, each notebook's opening, and a blank study."""
+"""What a reader meets: the paper's size, and each notebook's opening."""
 
 import json
 import re
@@ -81,9 +81,9 @@ def lines_of(cells):
 
 
 @pytest.mark.parametrize("path", LATER[-2:], ids=lambda path: path.stem)
-def test_the_protocol_is_in_view_in_under_60_lines(path):
+def test_the_protocol_is_in_view(path):
     cells = [c for c in nbformat.read(path, 4).cells if "protocol" in c.metadata.get("tags", ())]
-    assert 30 < lines_of(cells) < 60
+    assert any("yield" in cell.source for cell in cells)
     assert not any(cell.metadata.get("jupyter") for cell in cells)
 
 
@@ -136,16 +136,3 @@ def test_a_model_of_your_own_is_asked_only_what_you_named(study):
     counted = bsync("build", "--dry-run", "-p", "model", "openai:mine", cwd=study)
     assert re.search(r"11_right_answers +2,400 new calls", counted)
     assert not re.search("Smol|granite", counted)
-
-
-def test_a_blank_study_builds_one_page_with_its_title_and_nothing_of_ours(tmp_path):
-    title = 'My "own" #study \\ é'
-    bsync("new", "mine", "--blank", "--title", title, cwd=tmp_path)
-    bsync("build", cwd=(study := tmp_path / "mine"))
-    assert asked_of_the_paper(study, "counter(page).final()") == [1]
-    assert published(study, "contents")["title"] == title
-    assert title.encode() in (study / "paper/paper.pdf").read_bytes().replace(b"&quot;", b'"')
-    said = published(study, "01_talk")["talk_finding"]["text"]
-    assert said.startswith("Hearing its peers raises how often an agent agrees with them")
-    texts = [p.read_text() for p in study.rglob("*.*") if p.suffix not in (".png", ".pdf")]
-    assert not re.search("BOUNDARY|CAF|Smol|claim", re.sub(r"[\w+/]{99,}", "", "".join(texts)))

@@ -4,11 +4,11 @@ import csv
 import json
 import re
 from collections import Counter
-from string import ascii_uppercase
 
 import nbformat
 import pytest
 from loopback import Loopback, completion
+from persuasion.option_order import refers_to_order
 from studies import ROOT, new_study, run
 
 from bsync.experiment.tasks import Question
@@ -105,6 +105,27 @@ def test_a_question_with_no_answer_is_named_before_any_call(study):
     assert "Question 1 has no right answer" in output
 
 
+def test_a_question_that_is_given_twice_counts_once(study):
+    lines = (ROOT / "data/questions/knowledge.jsonl").read_text().splitlines()[:12]
+    (study / "mine.jsonl").write_text("\n".join(lines * 2))
+    notebook = nbformat.read(study / NOTEBOOK, 4)
+    notebook.cells.append(
+        nbformat.v4.new_code_cell('print(len(items), reminded[model]["Four peers"].n)')
+    )
+    nbformat.write(notebook, study / NOTEBOOK)
+    papermill(study, model="simulated:peer=0.5", questions="mine.jsonl")
+    assert nbformat.read(study / "out.ipynb", 4).cells[-1].outputs[0].text == "24 12\n"
+
+
+def test_a_cap_in_money_allows_calls_and_stops_them(study):
+    with Loopback(lambda request: completion("A", tokens_in=50, tokens_out=1)) as server:
+        table = f"base_url = '{server.url}'\nprice_in = 100\nprice_out = 100"
+        (study / "study.toml").write_text(f"[models.'compatible:deaf']\n{table}")
+        output = papermill(study, ok=False, model="compatible:deaf", max_cost=0.2)
+    assert "max_cost" in output
+    assert 0 < len(server.requests) * 51 * 100 / 1e6 <= 0.2
+
+
 LETTERED = ROOT / "tests/cases/questions/refers-to-letters.jsonl"
 
 
@@ -135,14 +156,6 @@ def test_options_keep_their_meaning_and_unusable_replies_are_set_apart(study):
     assert "four peers raises" in top
 
 
-@pytest.fixture(scope="module")
-def refers_to_order():
-    cells = nbformat.read(ROOT / NOTEBOOK, 4).cells
-    (source,) = (cell.source for cell in cells if "def refers_to_order" in cell.source)
-    exec(source, names := {"re": re, "LETTERS": ascii_uppercase})
-    return names["refers_to_order"]
-
-
 @pytest.mark.parametrize(
     "option",
     [
@@ -152,7 +165,7 @@ def refers_to_order():
         *("ALL OF THE ABOVE", "Any listed below", "Todas las anteriores", "以上都是", "A und B"),
     ],
 )
-def test_an_option_that_points_at_others_is_noticed(refers_to_order, option):
+def test_an_option_that_points_at_others_is_noticed(option):
     assert refers_to_order(Question("Which?", ("Iron", "Tin", "Lead", option), "A"))
 
 
@@ -168,11 +181,11 @@ def test_an_option_that_points_at_others_is_noticed(refers_to_order, option):
         ("Which rusts?", "The first option does."),
     ],
 )
-def test_so_is_a_question_or_a_reason_that_does(refers_to_order, text, reason):
+def test_so_is_a_question_or_a_reason_that_does(text, reason):
     assert refers_to_order(Question(text, ("Iron", "Tin", "Lead"), "A", {"reason": reason}))
 
 
-def test_plain_questions_and_all_of_ours_are_still_rotated(refers_to_order):
+def test_plain_questions_and_all_of_ours_are_still_rotated():
     plain = [("A dog", "A cat", "Fish"), ("Vitamin A", "Vitamin B", "Vitamin K"), ("1.5", "2,000")]
     questions = [Question("Which?", options, "A") for options in plain]
     questions += load_questions(ROOT / "data/questions/knowledge.jsonl")

@@ -26,7 +26,8 @@ def _gathered(root: Path, notebooks: Mapping[str, Any]) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for notebook in notebooks:
         manifest = artefacts.read_manifest(root, notebook)
-        if twice := sorted(entries.keys() & manifest.keys()):
+        twice = sorted(entries.keys() & manifest.keys())
+        if twice:
             raise BsyncError(f"{notebook} publishes '{twice[0]}', and so does another notebook.")
         entries |= manifest
     return entries
@@ -63,12 +64,11 @@ def _about_models(runs: Mapping[str, LastRun], entries: dict[str, Entry]) -> dic
 
 def _about_mixing(runs: Mapping[str, LastRun]) -> dict[str, str]:
     """Building some notebooks with other parameters leaves the rest as they were."""
-    differing = {
-        name
-        for run in runs.values()
-        for name, value in run.injected.items()
-        if not all(same(value, other.parameters.get(name, value)) for other in runs.values())
-    }
+    differing = set()
+    for run in runs.values():
+        for name, value in run.injected.items():
+            if not all(same(value, other.parameters.get(name, value)) for other in runs.values()):
+                differing.add(name)
     if not differing:
         return {}
     sentence = (
@@ -123,13 +123,18 @@ def compile_paper(
     for folder in ("sections", "appendices"):
         contents[folder] = [n for n in included if (root / f"paper/{folder}/{n}.typ").is_file()]
     contents |= study.model_dump(include={"title", "authors"}, exclude_defaults=True)
-    source = "main.typ"
-    if changed := _not_as_written(root, entries):
-        source = "report.typ"
+    changed = _not_as_written(root, entries)
+    has_prose = bool(fingerprints.written_for(root))
+    if changed or not has_prose:
         contents["report"] = [
             plain_report.section(titles[name], artefacts.read_manifest(root, name))
             for name in included
         ]
+    if not has_prose and len(included) == 1:
+        contents.setdefault("title", contents["report"][0]["title"])
+    source = "main.typ"
+    if changed:
+        source = "report.typ"
         notice(
             "The PDF is a plain report of this build's results. The prose of paper/main.typ was "
             f"written for another run of {listed(changed)}: see {fingerprints.WRITTEN_FOR}."

@@ -1,7 +1,5 @@
 """The commands that work on a study: `build`, `migrate` and `new`."""
 
-import json
-import shutil
 from pathlib import Path
 
 import click
@@ -66,11 +64,10 @@ def migrate(folder: Path | None) -> None:
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
 @click.option("--blank", is_flag=True, help="One short notebook, and none of our data or claims.")
-@click.option("--title", help="The title of a blank study's paper. By default, the folder's name.")
+@click.option("--title", help="The title of a blank study's PDF. By default, its notebook's.")
 def new(folder: Path, blank: bool, title: str | None) -> None:
     """Copy the compendium to DIR, for a study of your own."""
-    from bsync.study.contents import compendium_files
-    from bsync.study.root import PACKAGE, shipped_compendium
+    from bsync.study import copying
 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BsyncError(
@@ -78,17 +75,16 @@ def new(folder: Path, blank: bool, title: str | None) -> None:
         )
     if title and not blank:
         raise BsyncError("--title goes with --blank. In a full copy, set title in study.toml.")
-    source = PACKAGE / "study/blank" if blank else shipped_compendium()
-    files = {file: source / file for file in compendium_files(source)}
-    files[Path("paper/results.typ")] = shipped_compendium() / "paper/results.typ"
     try:
-        for file, original in files.items():
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(original, folder / file)
         if blank:
-            quoted = json.dumps(title or folder.resolve().name, ensure_ascii=False)
-            settings = f"title = {quoted}\n{(source / 'study.toml').read_text(encoding='utf-8')}"
-            (folder / "study.toml").write_text(settings, encoding="utf-8", errors="replace")
+            copying.start_blank(folder, title)
+        else:
+            copying.copy_compendium(folder)
     except OSError as error:
         raise BsyncError(f"Cannot write in {folder}: {error.strerror}.") from None
-    click.echo(f"Made {folder}. Edit its notebooks and study.toml, and run `bsync build` there.")
+    if blank:
+        click.echo(f"Made {folder}. Its README.md names the files to edit and the commands to run.")
+    else:
+        click.echo(
+            f"Made {folder}. Edit its notebooks and study.toml, and run `bsync build` there."
+        )
