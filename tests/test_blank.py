@@ -79,7 +79,7 @@ def test_it_builds_one_page_with_its_title_and_nothing_of_ours(tmp_path):
     # Twenty questions, three agents, and three answers from each.
     assert re.search(r"On a paid model: 180 new calls, .* cost about 0\.\d+ and at most", shown)
     assert "Call 9 · agent 2 · step after talk" in shown
-    assert re.search(r"±2 points takes about \d+ questions. This run has 20\.", shown)
+    assert re.search(r"±1 point takes about \d+ questions. This run has 20\.", shown)
 
 
 def test_the_readme_names_files_that_are_there(blank):

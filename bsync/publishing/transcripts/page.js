@@ -65,7 +65,7 @@ function drawCall(call, number, hasOneModel) {
 
   const earlier = turnsUpTo(call.repeated);
   if (earlier.length) {
-    const caption = call.fresh.length ? counted(earlier.length, "earlier turn") : "A chat seen before";
+    const caption = call.fresh.length ? counted(earlier.length, "earlier turn") : "The same chat as in an earlier call";
     card.append(folded(caption, () => earlier.map(drawTurn)));
   }
   for (const place of call.fresh) card.append(drawTurn(current.turns[place]));
