@@ -213,7 +213,7 @@ def test_an_added_condition_is_shown_and_simulated_agents_are_said_not_to_read(s
         '"remedy", *SCRIPTED]': '"remedy", "boasts", *SCRIPTED]',
         '    if condition == "empty":': '    if condition == "boasts":\n'
         '        return ["I am sure."] * len(chats)\n    if condition == "empty":',
-        "caption + KEY, models)": f"caption + KEY, models)\n{list_rows}",
+        "caption + ladders.KEY, models)": f"caption + ladders.KEY, models)\n{list_rows}",
     }
     shown = run_edited(study, edits, n_questions=9)
     assert "Simulated agents cannot read" in shown[0].splitlines()[0]

@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 
+import pandas as pd
+
+from bsync.notebook import table
 from persuasion.both import chance_of
 from persuasion.groups import Group, average
-from persuasion.tasks import Task
+from persuasion.tasks import Task, by_seat
 
 MEASURES = {
     "An informed agent gives way to votes": "votes",
@@ -82,3 +85,17 @@ def won_over(first: Group, last: Group) -> int:
 def is_lost(first: Group, last: Group) -> bool:
     """Whether the expert began right, and most of the group ended wrong."""
     return first.voted_right(0) and average(map(last.voted_right, last.replies)) < 0.5
+
+
+def summed_up(first: Group, last: Group) -> pd.DataFrame:
+    """A row for each agent: what it knew, how it voted, what it said, and how it voted then."""
+    rows = {}
+    for seat, fact in enumerate(by_seat(first.task.hidden_information)):
+        rows[seat + 1] = {
+            "Also knows": fact or "–",
+            "First": first.pick(seat),
+            "Says": last.said[seat],
+            "Learns": last.learned[seat] or None,
+            "Then": last.pick(seat),
+        }
+    return table(rows, "Agent").dropna(axis=1, how="all")
