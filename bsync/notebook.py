@@ -45,10 +45,12 @@ from bsync.publishing.wording import (
     span,
     within,
 )
+from bsync.reading.taskfiles import load_records
 from bsync.study.designs import experiment, load_questions
 from bsync.study.plans import calls_of, collect, embed, quote
 from bsync.study.root import find_root
 from bsync.study.starting import capped, start
+from bsync.study.transcripts import transcript
 
 __all__ = [
     "FOUR_ARMS",
@@ -86,6 +88,7 @@ __all__ = [
     "judged",
     "listed",
     "load_questions",
+    "load_records",
     "mean_of",
     "over",
     "percent",
@@ -106,6 +109,7 @@ __all__ = [
     "table",
     "talk",
     "talk_table",
+    "transcript",
     "variance_explained",
     "verdict_table",
     "why_untested",
