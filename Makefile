@@ -57,7 +57,7 @@ test-cluster: .venv/.has-local .venv/.has-cluster .venv/.has-test
 test-browser: .venv/.has-test
 	command -v chromium || ($(APT) chromium)
 	$(INSTALL) playwright
-	$(BIN)/pytest -q -s -m browser tests/test_browser.py
+	$(BIN)/pytest -q -s -m browser tests/test_browser.py tests/test_transcripts_in_browser.py
 
 test-latex: .venv/.has-test
 	kpsewhich booktabs.sty || ($(APT) texlive-latex-base texlive-latex-recommended)

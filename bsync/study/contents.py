@@ -7,10 +7,11 @@ PARTS = ("study.toml", "LICENSE", "CITATION.cff", "notebooks", "data", "docs", "
 
 def compendium_files(root: Path) -> list[Path]:
     """The files of the compendium at `root`, relative to it, without caches and locks."""
-    found = (path for part in PARTS for path in (root / part, *sorted((root / part).rglob("*"))))
-    files = (path.relative_to(root) for path in found if path.is_file())
-    return [
-        file
-        for file in files
-        if file.suffix != ".lock" and not any(part.startswith((".", "__")) for part in file.parts)
-    ]
+    files = []
+    for part in PARTS:
+        for path in (root / part, *sorted((root / part).rglob("*"))):
+            file = path.relative_to(root)
+            is_cache = any(name.startswith(".") or name == "__pycache__" for name in file.parts)
+            if path.is_file() and file.suffix != ".lock" and not is_cache:
+                files.append(file)
+    return files
