@@ -22,6 +22,10 @@ class InvalidReply(BsyncError, ValueError):
     """A model's reply holds no answer that can be read without guessing."""
 
 
+class UnreadableLog(BsyncError):
+    """A call log is damaged, or is from a later release."""
+
+
 def notice(message: str) -> None:
     """Tell the user something, and leave standard output to the results."""
     print(message, file=sys.stderr)

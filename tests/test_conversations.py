@@ -198,7 +198,7 @@ def test_cut_at_any_byte_the_log_resumes_to_the_same_rows(server):
         assert rows(relay, range(3)).equals(expected)
         assert len(server.requests) == 9 - max(0, whole[: cut + 1].count(b"\n") - 1)
     log.write_bytes(whole + whole.splitlines(keepends=True)[-1].replace(b"{", b'{"attempt":2,', 1))
-    with pytest.raises(BsyncError, match="line 11, is damaged"):
+    with pytest.raises(BsyncError, match=r"^\S+, line 11, is damaged"):
         rows(relay, range(3))
 
 
@@ -511,6 +511,7 @@ collect({{0: conversations(function, range(30))}}, 30)"""
     finally:
         process.kill()
     assert process.returncode == -signal.Signals[stop] and "Traceback" not in said
+    assert ("This run made 17 calls" in said) == (stop != "SIGKILL")
     assert len(logged()) == (9 if stop == "SIGKILL" else 17)
     assert bool(list(Path("data/runs").glob("*.lock"))) == (stop == "SIGKILL")
     rows(once(), range(30))

@@ -134,6 +134,17 @@ def test_a_prompt_that_is_built_again_is_the_one_that_is_sent_today():
         assert sent[call["seed"]] == (call["chat"][0], call["chat"][1].removeprefix("\ufffc"))
 
 
+def test_a_migrated_log_keeps_its_permissions_and_a_link_to_it():
+    (source,) = (RELEASE / "logs/served").glob("*.jsonl")
+    shared, link = Path(shutil.copy(source, ".")), Path("out", source.name)
+    shared.chmod(0o600)
+    link.parent.mkdir()
+    link.symlink_to(shared.resolve())
+    migrate("out")
+    assert link.is_symlink() and read_log(shared)[0]["version"] == 4
+    assert shared.stat().st_mode & 0o777 == 0o600
+
+
 KILLED = """
 import os, sys
 from pathlib import Path

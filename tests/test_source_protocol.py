@@ -8,11 +8,11 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
-from loopback import Agents, Loopback
+from loopback import Agents, Loopback, completion
 from studies import ROOT
 
 from bsync import BsyncError
-from bsync.notebook import THREE_ARMS, collect, experiment, quote, talk
+from bsync.notebook import THREE_ARMS, ask, collect, experiment, quote, talk
 
 MODEL = "compatible:a"
 
@@ -71,6 +71,22 @@ def test_a_changed_line_pays_for_the_calls_that_it_changes_and_spares_the_origin
         assert np.abs(first.to_numpy() - heard).max(axis=1).min() < 0.01
     assert variant.measure("sync/self").estimate > 0
     assert collect(run())[0].frame.equals(original)
+
+
+def test_a_variants_own_requests_do_not_depend_on_the_other_arms(server):
+    seeds = {}
+
+    def with_a_summary(trial):
+        reply = yield ask(MODEL, [{"role": "user", "content": "Sum up."}])
+        seeds.setdefault((trial.arm, trial.rep), set()).add(reply.text)
+        yield from talk(trial)
+
+    agents = server.answer
+    server.answer = lambda r: completion(str(r.seed)) if r.prompt == "Sum up." else agents(r)
+    collect(run(with_a_summary, ["self"]), 999)
+    collect(run(with_a_summary, ["nosync", "self"]), 999)
+    assert [len(texts) for texts in seeds.values()] == [1] * 4
+    assert len(set().union(*seeds.values())) == 4
 
 
 def test_a_line_that_is_no_distribution_is_refused_and_named(server):

@@ -100,6 +100,40 @@ def test_blank_replies_count_while_the_server_answers_others(server):
         rows(VOTE, range(60))
 
 
+def test_an_outage_is_no_unusable_reply_in_any_log_of_the_plan(server):
+    plan = {
+        "run": experiment(MODEL, questions="knowledge", agents=2).run(["nosync"], 5),
+        "own": conversations(VOTE, range(31)),
+    }
+    working = unreadable_at_first([])
+    server.answer = lambda r: working(r) if r in server.requests[:14] else completion("")
+    with pytest.raises(BsyncError, match="now blank"):
+        collect(plan, 999)
+    server.answer = working
+    results = collect(plan, 999)
+    assert results["own"].attrs["replies"]["unusable"] == 0
+    assert results["run"].frame["vote"].notna().all()
+
+
+def test_one_call_that_is_read_twice_is_no_repeated_reply(server, capsys):
+    def twice(item):
+        yield [ask(MODEL, user(item), draw=0) for _ in range(2)]
+        return []
+
+    rows(twice, range(20))
+    assert len(server.requests) == 20 and "same reply" not in capsys.readouterr().err
+
+
+def test_a_plan_that_was_made_before_its_settings_changed_pays_for_nothing(server):
+    design = experiment(MODEL, questions="knowledge", agents=2)
+    frame = collect({0: design.run(["nosync"], 1)}, 4)[0].frame
+    point_at(server, "max_tokens = 300")
+    assert collect({0: design.run(["nosync"], 1)}, 4)[0].frame.equals(frame)
+    with pytest.raises(BsyncError, match="has changed since this plan was made"):
+        collect({0: design.run(["nosync"], 2)}, 4)
+    assert len(server.requests) == 4
+
+
 @pytest.mark.parametrize("share", [5, -0.1, "0.1", float("nan"), None])
 def test_the_limit_is_a_share(share):
     with pytest.raises(BsyncError, match="allow_unusable is a share"):

@@ -43,7 +43,7 @@ class Agenda:
         """The jobs that are ready now that this one is settled."""
         self.bar.update()
         for waiter in self._waiting.pop((job.log, job.key)):
-            if is_settled(self.player.attempts(waiter)):
+            if is_settled(self.player.catch_up(waiter)):
                 self._unmet[waiter.dialogue] -= 1
                 if not self._unmet[waiter.dialogue]:
                     yield from self._go_on(waiter.dialogue)

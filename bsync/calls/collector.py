@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -177,10 +177,15 @@ class Collector:
             try:
                 self._serve_in_teams(played, budget)
             finally:
-                if budget.bill.calls:
-                    notice(str(budget.bill))
+                self._wind_up(budget)
         self.check_replies(complete=played)
         self._tell_of_replies(played)
+
+    def _wind_up(self, budget: Budget) -> None:
+        """However the run ends, a signal included."""
+        self.logs.unlock()
+        if budget.bill.calls:
+            notice(str(budget.bill))
 
     def _serve_in_teams(self, entries: list[Conversations], budget: Budget) -> None:
         """All together, except that local models which never meet take turns in memory."""
@@ -214,7 +219,7 @@ class Collector:
                 total=self._calls_ahead(plays), desc=" + ".join(names), unit="call", smoothing=0
             )
             agenda = Agenda(self.player, plays, stack.enter_context(bar))
-            Queue(agenda, budget, lane, self.logs.unlock).run()
+            Queue(agenda, budget, lane, partial(self._wind_up, budget)).run()
             bar.total = bar.n
 
     def _calls_ahead(self, plays: list[Play]) -> int | None:

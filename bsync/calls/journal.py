@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 from bsync.calls import locks
 from bsync.calls.lines import FORMAT, Header
 from bsync.calls.migrations import Upgrade, upgrade_for
-from bsync.errors import BsyncError, notice, writing_in
+from bsync.errors import BsyncError, UnreadableLog, notice, writing_in
 from bsync.experiment.settings import explain
 
 CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
@@ -51,7 +52,6 @@ class Journal:
         self.header: Header | None = None
         self.is_old = False
         self._upgrade: Upgrade | None = None
-        self._rewritten: BinaryIO | None = None
         self._lines = self._whole_bytes = 0
         self._ends_in_newline, self._has_a_header = True, False
 
@@ -63,8 +63,11 @@ class Journal:
         """A merge of two logs that were started apart has both headers."""
         self.header = header
 
-    def _read_on(self) -> bool:
-        """Read the lines not yet read, and say whether a torn one follows them."""
+    def _read_on(self, copy: BinaryIO | None = None) -> bool:
+        """Read the lines not yet read, and say whether a torn one follows them.
+
+        Each is also written to `copy`, if given, in today's format.
+        """
         if not self.path or not self.path.exists():
             return False
         with self.path.open("rb") as file:
@@ -77,25 +80,28 @@ class Journal:
                     return True
                 self._lines += self._ends_in_newline
                 if line.strip() and not line.startswith(CONFLICT_MARKS):
-                    self._take_or_blame(line)
+                    taken = self._take_or_blame(line)
+                    if copy:
+                        copy.writelines(current.rstrip() + b"\n" for current in taken)
                 self._whole_bytes += len(line)
                 self._ends_in_newline = line.endswith(b"\n")
         return False
 
-    def _take_or_blame(self, line: bytes) -> None:
+    def _take_or_blame(self, line: bytes) -> list[bytes]:
+        """Returns what the line is in today's format."""
         try:
-            for current in self._as_today(line):
+            taken = self._as_today(line)
+            for current in taken:
                 if self.header is None or current.startswith(HEADER_START):
                     self._take_header(json.loads(current))
                 else:
                     self._take_call(current)
-                if self._rewritten:
-                    self._rewritten.write(current.rstrip() + b"\n")
+            return taken
         except BsyncError as error:
-            raise BsyncError(f"Cannot read {self.path}: {error}") from None
+            raise UnreadableLog(f"Cannot read {self.path}: {error}") from None
         except ValueError as error:
             cause = explain(error) if isinstance(error, ValidationError) else str(error)
-            raise BsyncError(
+            raise UnreadableLog(
                 f"{self.path}, line {self._lines}, is damaged: {cause}. "
                 "Restore the file, or move it away to record it again."
             ) from None
@@ -137,17 +143,18 @@ class Journal:
 
     def _rewrite(self, path: Path) -> None:
         """Put today's format in the old file's place, in one step that a kill cannot divide."""
+        path = path.resolve()  # A link is to go on leading to it.
         draft = path.with_name(f".{path.name}.new")
         self._start_over()  # Another process may have rewritten it since we read it.
         with writing_in(path.parent):
             try:
-                with draft.open("wb") as self._rewritten:
-                    self._read_on()
-                    self._rewritten.flush()
-                    os.fsync(self._rewritten.fileno())
+                with draft.open("wb") as copy:
+                    shutil.copymode(path, draft)
+                    self._read_on(copy)
+                    copy.flush()
+                    os.fsync(copy.fileno())
                 draft.replace(path)
             finally:
-                self._rewritten = None
                 draft.unlink(missing_ok=True)
         self._whole_bytes, self._ends_in_newline = path.stat().st_size, True
         self.is_old, self._upgrade, self._has_a_header = False, None, self.header is not None

@@ -74,6 +74,11 @@ class Log(Journal):
         else:
             self._left_blank.discard(key)
 
+    @property
+    def has_open_blanks(self) -> bool:
+        """Whether a request has had a blank reply, and is still to be asked again."""
+        return bool(self._left_blank)
+
     def calls_of(self, model: str) -> Iterator[Call]:
         """That model's calls which a conversation may read."""
         for key, attempts in self.attempts.items():

@@ -110,9 +110,7 @@ class FromArms:
         self._writer = LineWriter(self.about)
         self._header: Header | None = None
         self._questions = identities_of(self.experiment.questions)
-        self._settings = {}
-        for model in self.experiment.group.models:
-            self._settings[model] = self.experiment.request(model).model_dump(exclude_defaults=True)
+        self._settings = self.experiment.unusual_settings
         self._trials: dict[int, Trial] = {}
         self._unread = 0
 

@@ -15,6 +15,7 @@ from bsync.calls.checks.watch import Checks
 from bsync.calls.functions import AskedFunctions
 from bsync.calls.jobs import Job
 from bsync.calls.lines import CHECK, Outcome
+from bsync.calls.log import Log
 from bsync.calls.logs import Logs
 from bsync.calls.requests import reply_format_of, request_digest
 from bsync.errors import BsyncError
@@ -50,6 +51,14 @@ class Play:
     """The latest step that asked more than simulated agents."""
 
 
+def _check_unchanged(job: Job, model: Known) -> None:
+    if job.ask.design and job.ask.design.unusual_settings[model.name] != model.settings:
+        raise BsyncError(
+            f"The table of {model.name} in study.toml has changed since this plan was made. Make "
+            "the plan again, from the line that calls `experiment`."
+        )
+
+
 class Player:
     """Plays a plan's conversations on `logs`. If it `keeps_jobs`, no play lets go of one."""
 
@@ -82,9 +91,10 @@ class Player:
     def go_on(self, play: Play) -> list[Job]:
         """Play until a step lacks replies, and return those requests. At the end there are none."""
         while play.dialogue.rows is None:
-            lacking = [job for job in play.jobs if not is_settled(self.attempts(job))]
+            lacking = [job for job in play.jobs if not is_settled(self.catch_up(job))]
             for job in lacking:
                 model = self.known(job.model)
+                _check_unchanged(job, model)
                 check_ask(job.ask, model.name, model.table, model.settings)
             if lacking:
                 return lacking
@@ -122,6 +132,8 @@ class Player:
     def _job(self, play: Play, ask: Ask, digests: dict[Hashable, str]) -> Job:
         given = ask.model if isinstance(ask.model, str) else self.functions.name(ask.model)
         name, table, settings, simulated = self.known(given)
+        if ask.design:  # Its log is of the settings that it was made with.
+            settings = ask.design.unusual_settings[name]
         reply_format = reply_format_of(ask, name, table)
         pictures = tuple(map(read_picture, ask.pictures))
         key, log = "", None
@@ -137,8 +149,8 @@ class Player:
             key = play.dialogue.key(digests[same], ask.draw)
         return Job(play.dialogue, ask, name, reply_format, pictures, log, key, is_real=play.is_real)
 
-    def attempts(self, job: Job) -> list[Call]:
-        """The job's attempts, brought up to date with its log."""
+    def catch_up(self, job: Job) -> list[Call]:
+        """Let the job, and the checks, hear its calls in the logs. Returns all its attempts."""
         while not is_settled(job.attempts):
             call = self._next_call(job)
             if call is None:
@@ -194,3 +206,12 @@ class Player:
         else:
             job.log.append(job.log.spare_key(), job.asked, outcome)
             raise names.stop(job.model, outcome["served"])
+
+    def tell_of_an_outage(self, check: Job, outcome: Outcome, logs: Iterable[Log]) -> None:
+        """If that check was blank, so that the server was down, note it in the other logs too."""
+        assert check.log
+        calls = check.log.attempts.get(check.key)
+        for log in logs:
+            if calls and calls[-1].is_blank and log is not check.log and log.has_open_blanks:
+                unbilled = outcome | {"tokens_in": 0, "tokens_out": 0}
+                log.append(log.spare_key(), check.asked, unbilled)

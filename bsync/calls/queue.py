@@ -19,6 +19,7 @@ from bsync.calls.checks.dropped_pictures import SightTest
 from bsync.calls.checks.served_names import AnotherModel
 from bsync.calls.checks.unusable import remedy_for
 from bsync.calls.jobs import Job
+from bsync.calls.log import Log
 from bsync.calls.readers import read_answer
 from bsync.calls.requests import Request, is_free
 from bsync.calls.signals import Signals
@@ -56,9 +57,10 @@ class Lane:
     flying: int = 0
     has_landed: bool = False
     parked: dict[Job, float] = field(default_factory=dict)
-    blank_at: float = 0.0
+    blank_at: float | None = None
+    """When the latest blank reply came, unless the server has answered since."""
     blank_checks: int = 0
-    logs: set[object] = field(default_factory=set)
+    logs: set[Log] = field(default_factory=set)
 
     @property
     def has_room(self) -> bool:
@@ -200,12 +202,14 @@ class Queue:
                 "seconds": round(time.monotonic() - flight.started, 2),
             }
             self.player.record(job, outcome)
+            if flight.is_check:
+                self.player.tell_of_an_outage(job, outcome, lane.logs)
         return flight
 
     def _land(self) -> None:
         flight = self._log(self.landed.get())
         job, lane = flight.job, flight.lane
-        attempts = self.player.attempts(job)
+        attempts = self.player.catch_up(job)
         if not lane.has_landed:
             self._judge_first(job)
             lane.has_landed = True
@@ -216,7 +220,7 @@ class Queue:
             for ready in self.agenda.after(job):
                 self._admit(ready)
         elif in_a_streak:
-            lane.parked[job] = lane.blank_at
+            lane.parked[job] = time.monotonic()
         else:
             self._enqueue(job)
 
@@ -229,14 +233,15 @@ class Queue:
             if lane.blank_checks == BLANK_CHECKS:
                 raise _stop(f"every reply of {flight.job.model} is now blank", flight.job)
             earlier, lane.blank_at = lane.blank_at, time.monotonic()
-            return bool(earlier)
+            return earlier is not None
         # Blank replies come fast, so one that started before them says nothing of the server now.
         for job, since in list(lane.parked.items()):
             if since <= flight.started:
                 del lane.parked[job]
                 self._enqueue(job)
-        if lane.blank_at <= flight.started:
-            lane.blank_at = lane.blank_checks = 0
+        if lane.blank_at is not None and lane.blank_at <= flight.started:
+            lane.blank_at = None
+            lane.blank_checks = 0
         return False
 
     def _judge_first(self, job: Job) -> None:

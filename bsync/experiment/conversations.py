@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from bsync.errors import BsyncError
+from bsync.errors import BsyncError, UnreadableLog
 from bsync.experiment.answers import Answer, Call
 from bsync.experiment.asks import Ask, is_list_of, require
 from bsync.experiment.design import Run
@@ -189,6 +189,8 @@ class Dialogue:
         """An error in the block names the item, and shows the user's own line."""
         try:
             yield
+        except UnreadableLog:
+            raise
         except Exception as error:
             function = self.entry.function
             if self.entry.run:

@@ -216,6 +216,11 @@ class Experiment:
         """That model's request settings."""
         return self.requests.get(model) or USUAL_REQUEST
 
+    @cached_property
+    def unusual_settings(self) -> dict[str, dict[str, Any]]:
+        """By model, its request settings that differ from the defaults."""
+        return {m: self.request(m).model_dump(exclude_defaults=True) for m in self.group.models}
+
     def temperature_of(self, persona: Persona) -> float:
         """The temperature at which that persona answers."""
         return persona.temperature if self.temperature is None else self.temperature

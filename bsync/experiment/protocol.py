@@ -1,7 +1,8 @@
 """The source's protocol, as conversations: the rounds of talk, the probe and the pressure test."""
 
+from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from bsync.errors import BsyncError
 from bsync.experiment.answers import Answer, Call
 from bsync.experiment.arms import ARMS, FOUR_ARMS, SHARED
-from bsync.experiment.asks import Ask, Shown, Turns
+from bsync.experiment.asks import Ask, Shown, Turns, is_list_of, require
 from bsync.experiment.conversations import Conversations, identities_of
 from bsync.experiment.design import PROBES_PER_AGENT, Run, Slot
 from bsync.experiment.kinds import DISTRIBUTION
@@ -115,6 +116,29 @@ def _sameness(ask: Ask) -> object:
     return (ask.draw, ask.turns) if ask.design else ask
 
 
+def _in_arm(variant: Generator[Any, Any, Any], arm: str) -> Conversation:
+    """A reader's protocol. Its own requests are the same calls whatever other arms are run."""
+    made: Counter[object] = Counter()
+    replies: Any = None
+    while True:
+        try:
+            asked = variant.send(replies)
+        except StopIteration:
+            return
+        asks = [asked] if isinstance(asked, Ask) else asked
+        fits = is_list_of(lambda request: isinstance(request, Ask), asks)
+        require(fits, "It must yield a list of requests", asks)
+        labelled = []
+        for ask in asks:
+            if ask.draw is None:
+                made[ask.content] += 1
+                ask = replace(ask, draw=(arm, made[ask.content]))
+            labelled.append(ask)
+        replies = yield labelled
+        if isinstance(asked, Ask):
+            (replies,) = replies
+
+
 def repetition(run: Run, rep: int) -> Conversation:
     """Every arm of one repetition of a run."""
     parts = []
@@ -123,7 +147,7 @@ def repetition(run: Run, rep: int) -> Conversation:
         if ARMS[arm].is_dialogue:
             if arm not in ARMS_OF_TALK and not run.protocol:
                 raise BsyncError(f"`talk` has no branch for the arm '{arm}'. Give it one.")
-            parts.append((run.protocol or talk)(trial))
+            parts.append(_in_arm(run.protocol(trial), arm) if run.protocol else talk(trial))
         elif arm == "probe":
             parts.append(probe(trial, follows_up="followup" in run.arms))
         elif arm == "pressure":

@@ -19,6 +19,7 @@ QUESTION = "Name the colour that fills this picture, in one word."
 COLOUR = "purple"
 ITS_NAMES = re.compile("purple|violet|magenta", re.IGNORECASE)
 FEWEST_IMAGE_TOKENS = 8
+FEWEST_TOKENS = 16
 WITH_PICTURE, WITHOUT_PICTURE = "sight-", "blind-"
 
 
@@ -74,6 +75,9 @@ class SightTest:
                 PLACE + QUESTION,
                 (Picture.of(file.getvalue()),),
             )
-        ask = Ask(job.model, (("system", PERSONA), ("user", question)), pictures=pictures)
+        turns = ("system", PERSONA), ("user", question)
+        # A model that thinks first needs as much room here as its own requests give it.
+        room = max(job.ask.max_tokens, FEWEST_TOKENS) if job.ask.max_tokens else None
+        ask = Ask(job.model, turns, max_tokens=room, pictures=pictures)
         key = job.log.spare_key(purpose)
         return Job(job.dialogue, ask, job.model, "text", pictures, job.log, key)

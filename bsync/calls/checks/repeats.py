@@ -16,17 +16,19 @@ class RepeatWatch:
 
     def __init__(self, model: str) -> None:
         self.model = model
+        self._keys: set[str] = set()
         self._replies: dict[int, set[str]] = {}
         # Each by whether the replies are votes.
         self._repeats: Counter[bool] = Counter()
         self._differ: Counter[bool] = Counter()
         self._has_seen_enough = False
 
-    def see(self, prompt: Hashable, call: Call) -> None:
-        """Take note of a valid reply to that prompt."""
+    def see(self, prompt: Hashable, key: str, call: Call) -> None:
+        """Take note of a valid reply to that prompt. A call counts once, by its `key`."""
         has_probabilities = call.vote and call.vector  # Equal ones still give varied votes.
-        if has_probabilities or self._has_seen_enough:
+        if has_probabilities or self._has_seen_enough or key in self._keys:
             return
+        self._keys.add(key)
         earlier = self._replies.setdefault(hash(prompt), set())
         if earlier:
             self._repeats[bool(call.vote)] += 1

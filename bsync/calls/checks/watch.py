@@ -62,7 +62,7 @@ class Checks:
         if job.reply_format == "forced_json" and _must_sum_to_one(job.dialogue.entry):
             watch.sums.see(call)
         if job.ask.temperature and not is_free(model):
-            watch.repeats.see((job.ask.turns, job.ask.options, job.pictures), call)
+            watch.repeats.see((job.ask.turns, job.ask.options, job.pictures), job.key, call)
 
     def _watch(self, entry: Conversations, model: str) -> Watch:
         if (entry, model) not in self._watches:
