@@ -33,6 +33,7 @@ PRICES = "price_in = 2.5\nprice_out = 10\n"
 WORDS = (
     "the a of answer since because evidence seems clearly option rather, than 1989 I think.".split()
 )
+LIST_OF_TEXTS = {"type": "array", "items": {"type": "string"}}
 COUNTERS = {
     "by characters": lambda text: len(text) // 4,
     "by words": lambda text: len(text.split()),
@@ -118,6 +119,66 @@ def test_a_function_that_stops_once_they_agree_is_quoted_for_never_agreeing(serv
     assert quote(stopping).most == pytest.approx(quote(debates()).most, rel=0.01)
 
 
+def redraft(item):
+    for _ in range(8):
+        score = yield ask(MODEL, user(f"Score {item}."), read=float, max_tokens=20)
+        if score.value >= 8:
+            break
+    return []
+
+
+def while_high(item):
+    for _ in range(8):
+        if (yield ask(MODEL, user(f"Score {item}."), read=float, max_tokens=20)).value < 2:
+            break
+    return []
+
+
+def by_line(item):
+    ideas = yield ask(MODEL, user(f"List {item}."), max_tokens=60)
+    yield [ask(MODEL, user(f"Score {line}"), max_tokens=20) for line in ideas.text.splitlines()]
+    return []
+
+
+def by_element(item):
+    ideas = yield ask(MODEL, user(f"Array {item}."), max_tokens=60, schema=LIST_OF_TEXTS)
+    yield [ask(MODEL, user(f"Score {idea}"), max_tokens=20) for idea in ideas.value]
+    return []
+
+
+@pytest.mark.parametrize("function", [redraft, while_high, by_line, by_element])
+def test_the_most_holds_where_the_replies_decide_how_many_calls_follow(server, function):
+    ideas = [f"A fine idea, number {n}." for n in range(10)]
+    replies = {"Score": "5", "List": "\n".join(ideas), "Array": json.dumps(ideas)}
+    point_at(server, PRICES)
+    server.answer = lambda r: completion(
+        replies[r.prompt.split()[0]], len(r.prompt) // 4, r.body["max_tokens"]
+    )
+    most = quote({0: conversations(function, range(12))}).most
+    collect({0: conversations(function, range(12))}, 999)
+    assert most / 3 <= bill(server) <= most
+    assert quote({0: conversations(function, range(24))}).calls <= len(server.requests)
+    if function in (by_line, by_element):  # Logged replies now stand in for the others.
+        assert quote({0: conversations(function, range(24))}).calls == len(server.requests)
+
+
+def test_another_functions_short_replies_do_not_lower_a_quote(server):
+    point_at(server, PRICES)
+    before = quote(debates()).likely
+    collect({0: conversations(once(max_tokens=200), range(12))}, 12)
+    assert quote(debates()).likely == before
+
+
+def test_a_quote_says_what_a_later_step_would_fail_for(server):
+    def later(item):
+        yield ask(MODEL, user(item))
+        yield ask(MODEL, [{"role": "user", "content": [Path("absent.png")]}])
+
+    assert "There is no picture 'absent.png'" in str(quote({0: conversations(later, [0])}))
+    with pytest.raises(BsyncError, match=r"write Path\('cat.png'\)"):
+        ask(MODEL, [{"role": "user", "content": ["What is this?", "cat.png"]}])
+
+
 def test_a_pilot_teaches_the_quote_how_long_the_replies_are(server):
     point_at(server, PRICES)
     server.answer = talker(COUNTERS["by characters"], share=0.1)
@@ -162,6 +223,7 @@ def test_a_plan_that_cannot_be_played_to_its_end_has_no_most(server):
     point_at(server, PRICES)
     quoted = quote({0: conversations(picky, range(3))})
     assert quoted.most == math.inf and "at least 3 new calls" in str(quoted)
+    assert "Collect one item first" in str(quoted)
     server.answer = Script(completion('{"steps": [1, 2]}'))
     collect({0: conversations(picky, range(1))}, 3)
     quoted = quote({0: conversations(picky, range(3))})

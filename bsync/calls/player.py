@@ -1,6 +1,6 @@
 """The planner. It plays each conversation once, as far as the logs have its replies."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -25,6 +25,7 @@ from bsync.experiment.conversations import Conversations, Dialogue
 from bsync.experiment.settings import ModelSettings, Study
 from bsync.reading.pictures import read_picture
 
+SAMPLES_OF_A_SORT = 20
 MOST_STEPS_WITHOUT_A_CALL = 2000
 """No cap on calls would stop an endless function that asks only simulated agents."""
 
@@ -51,6 +52,11 @@ class Play:
     """The latest step that asked more than simulated agents."""
 
 
+def _sort_of(job: Job) -> Hashable:
+    dialogue = job.dialogue
+    return dialogue.entry, dialogue.steps, job.model, job.reply_format, job.ask.max_tokens
+
+
 def _check_unchanged(job: Job, model: Known) -> None:
     if job.ask.design and job.ask.design.unusual_settings[model.name] != model.settings:
         raise BsyncError(
@@ -70,6 +76,7 @@ class Player:
         self.borrowed: Counter[Path] = Counter()
         """How many calls were taken from each folder."""
         self._plays: dict[Conversations, list[Play]] = {}
+        self._samples: defaultdict[Hashable, list[Call]] = defaultdict(list)
         self.known = cache(self._known)
 
     def plays(self, entry: Conversations) -> list[Play]:
@@ -158,7 +165,17 @@ class Player:
             job.hear(call)
             if job.is_real and not job.key.startswith(CHECK):
                 self.checks.see(job, call)
+                self._sample(job, call)
         return job.attempts
+
+    def _sample(self, job: Job, call: Call) -> None:
+        samples = self._samples[_sort_of(job)]
+        if len(samples) < SAMPLES_OF_A_SORT:
+            samples.append(call)
+
+    def like(self, job: Job) -> list[Call]:
+        """Some real calls of the job's entry, at its step and with its model, form and cap."""
+        return self._samples.get(_sort_of(job), [])
 
     def _next_call(self, job: Job) -> Call | None:
         if job.log is None:

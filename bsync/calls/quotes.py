@@ -12,7 +12,7 @@ from bsync.calls.checks.unusable import most_unusable
 from bsync.calls.player import Player
 from bsync.calls.rehearsal import Lack, Rehearsal, distinct, rehearse
 from bsync.calls.requests import is_free
-from bsync.calls.stand_ins import Manner
+from bsync.calls.stand_ins import DEAREST
 from bsync.experiment.answers import MAX_ATTEMPTS
 from bsync.experiment.conversations import Conversations
 
@@ -30,7 +30,7 @@ class Quote:
         most_tokens_in, most_tokens_out: Those behind `most`.
         by_model: How many calls each model gets.
         unpriced: The models that have no price.
-        is_cut_short: Whether there may be more calls than were counted.
+        stopped_by: Why there may be more calls than were counted, if there may.
         may_vary: Whether the count may depend on the replies.
     """
 
@@ -43,7 +43,7 @@ class Quote:
     most_tokens_out: int
     by_model: dict[str, int]
     unpriced: tuple[str, ...]
-    is_cut_short: bool
+    stopped_by: str | None
     may_vary: bool
 
     def to_dict(self) -> dict[str, Any]:
@@ -60,13 +60,15 @@ class Quote:
         if not self.calls:
             return "0 new calls"
         count = f"{self.calls:,} new calls"
-        if self.is_cut_short:
+        if self.stopped_by:
             count = f"at least {count}"
         text = f"{count}, about {self.tokens_in:,} tokens in and {self.tokens_out:,} out"
-        if self.unpriced and not self.is_cut_short:
+        if self.unpriced and not self.stopped_by:
             text += f" (at most {self.most_tokens_in:,} and {self.most_tokens_out:,})"
         text += self._cost()
-        if self.may_vary:
+        if self.stopped_by:
+            text += f". The count stopped short, since {self.stopped_by.rstrip('.')}"
+        elif self.may_vary:
             text += "; counted with stand-in replies, so it may vary"
         if self.unpriced:
             text += f". {how_to_price(self.unpriced[0]).removesuffix('.')} to see the cost"
@@ -77,7 +79,7 @@ class Quote:
             return ", at an unknown cost"
         if not self.most:
             return ", which cost nothing"
-        if self.is_cut_short:
+        if self.stopped_by:
             return f", which cost about {money(self.likely)} or more, with no known limit"
         return f", which cost about {money(self.likely)} and at most {money(self.most)}"
 
@@ -100,20 +102,22 @@ class Quoter:
         unpriced = dict.fromkeys(
             lack.model for lack in (*usual, *worst) if self._cost(lack) is None
         )
-        is_cut_short = any(rehearsal.is_cut_short for rehearsal in (*likely, *dearest))
+        stopped_by = next(filter(None, (each.stopped_by for each in (*likely, *dearest))), None)
         most = self._total(worst)
+        if stopped_by and most:
+            most = math.inf
         pairs = zip(entries, likely, strict=True)
         return Quote(
             calls=len(usual),
             likely=None if unpriced else self._total(usual),
-            most=None if unpriced else math.inf if is_cut_short and most else most,
+            most=None if unpriced else most,
             tokens_in=sum(lack.tokens.prompt for lack in usual),
             tokens_out=sum(lack.tokens.reply for lack in usual),
             most_tokens_in=sum(lack.tokens.prompt for lack in worst),
             most_tokens_out=sum(lack.tokens.reply for lack in worst),
             by_model=dict(Counter(lack.model for lack in usual)),
             unpriced=tuple(unpriced),
-            is_cut_short=is_cut_short,
+            stopped_by=stopped_by,
             may_vary=any(rehearsal.lacking and not entry.run for entry, rehearsal in pairs),
         )
 
@@ -129,14 +133,15 @@ class Quoter:
         return self._total(lacks), sum(sum(lack.tokens) for lack in lacks)
 
     def _dearest_rehearsal(self, entry: Conversations) -> Rehearsal:
-        """A function may go on while its agents disagree, or while they agree. Try both."""
-        apart = rehearse(self.player, entry, Manner(fills_the_cap=True, voting="apart"))
-        if not any(lack.is_a_vote for lack in apart.calls):
-            return apart
-        dearest = Rehearsal(dict(apart.lacking), apart.is_cut_short)
-        for other in (Manner(True, "alike"), Manner(True, "at random")):
-            rehearsal = rehearse(self.player, entry, other)
-            dearest.is_cut_short |= rehearsal.is_cut_short
+        """A function may go on while its agents disagree, or agree, or score low. Try each."""
+        first, *others = DEAREST
+        dearest = rehearse(self.player, entry, first)
+        is_our_protocol = entry.run and not entry.run.protocol  # It asks the same of any answers.
+        if is_our_protocol or not any(lack.is_read for lack in dearest.calls):
+            return dearest
+        for manner in others:
+            rehearsal = rehearse(self.player, entry, manner)
+            dearest.stopped_by = dearest.stopped_by or rehearsal.stopped_by
             for place, lacks in rehearsal.lacking.items():
                 dearest.lacking[place] = max(dearest.lacking[place], lacks, key=self._weight)
         return dearest
@@ -162,6 +167,6 @@ class Quoter:
         for lack in lacks:
             if lack.has_pictures and not is_free(lack.model):
                 tests[lack.model, "sight"] = tests[lack.model, "blind"] = lack
-            if lack.is_a_vote and self.player.known(lack.model).table.logprobs:
+            if lack.reply_format == "letter" and self.player.known(lack.model).table.logprobs:
                 tests[lack.model, "temperature"] = lack
         return list(tests.values())

@@ -14,8 +14,11 @@ from bsync.calls.player import Play, Player
 from bsync.calls.stand_ins import LIKELY, Manner, StandIns
 from bsync.errors import BsyncError
 from bsync.experiment.conversations import Conversations, Dialogue
+from bsync.experiment.kinds import ReplyFormat
 
 MOST_STEPS_COUNTED = 200
+WITHOUT_END = f"a conversation had not ended after {MOST_STEPS_COUNTED} steps"
+TRY_ONE_ITEM = "Collect one item first, and it will be given real ones"
 
 
 class Lack(NamedTuple):
@@ -24,7 +27,9 @@ class Lack(NamedTuple):
     name: tuple[object, str]
     model: str
     tokens: Tokens
-    is_a_vote: bool
+    reply_format: ReplyFormat
+    is_read: bool
+    """Whether its reply is more than words, so that the function may well turn on it."""
     has_pictures: bool
 
 
@@ -33,8 +38,8 @@ class Rehearsal:
     """The calls that one entry lacks, by the place of their item."""
 
     lacking: dict[int, list[Lack]] = field(default_factory=dict)
-    is_cut_short: bool = False
-    """There are more calls than these, or may be."""
+    stopped_by: str | None = None
+    """Why there may be more calls than these, if there may."""
 
     @property
     def calls(self) -> list[Lack]:
@@ -47,41 +52,37 @@ def _lack(player: Player, job: Job, stand_ins: StandIns) -> Lack:
     count = tokens.longest_prompt if stand_ins.manner.fills_the_cap else tokens.likely_prompt
     cap = request.max_tokens or player.known(job.model).table.max_tokens
     size = Tokens(count(request), stand_ins.reply_tokens(job, cap))
-    return Lack((job.log, job.key), job.model, size, bool(job.ask.options), bool(job.pictures))
+    is_read = job.reply_format != "text" or job.ask.read is not None
+    return Lack((job.log, job.key), job.model, size, job.reply_format, is_read, bool(job.pictures))
 
 
-def _play_out(
-    player: Player, play: Play, stand_ins: StandIns, steps: int, found: list[Lack]
-) -> bool:
-    """Add to `found` what the play lacks in so many steps. True means that this was all."""
+def _play_out(play: Play, stand_ins: StandIns, steps: int, found: list[Lack]) -> str | None:
+    """Add to `found` what the play lacks in so many steps. Returns why that may not be all."""
+    player = stand_ins.player
     for _ in range(steps):
         jobs = player.go_on(play)
         if not jobs:
-            return True
+            return None
         lacks = [_lack(player, job, stand_ins) for job in jobs]
         found += lacks
         for place, (job, lack) in enumerate(zip(jobs, lacks, strict=True)):
             if not stand_ins.answer(job, place, lack.tokens.reply):
-                return False
-    return not player.go_on(play)
+                return f"a `read` took none of the invented replies. {TRY_ONE_ITEM}"
+    return WITHOUT_END if player.go_on(play) else None
 
 
 def rehearse(player: Player, entry: Conversations, manner: Manner = LIKELY) -> Rehearsal:
     """What the entry lacks, if its replies come in that manner."""
-    found, stand_ins, steps = Rehearsal(), StandIns(manner), MOST_STEPS_COUNTED + 1
+    found, stand_ins, steps = Rehearsal(), StandIns(player, manner), MOST_STEPS_COUNTED + 1
     for real in player.unfinished([entry]):
         place = real.dialogue.place
-        play, lacks = (
-            Play(Dialogue(entry, place), is_real=False),
-            found.lacking.setdefault(place, []),
-        )
+        play, found.lacking[place] = Play(Dialogue(entry, place), is_real=False), []
         try:
-            is_whole = _play_out(player, play, stand_ins, steps, lacks)
-        except BsyncError:
-            is_whole = False  # The real replies raised nothing, so a stand-in is to blame.
-        if not is_whole:
-            found.is_cut_short = True
-        if play.dialogue.steps > MOST_STEPS_COUNTED and not is_whole:
+            why = _play_out(play, stand_ins, steps, found.lacking[place])
+        except BsyncError as error:  # The real replies raised nothing, so a stand-in may be why.
+            why = "on invented replies, " + str(error).partition("\n")[0]
+        found.stopped_by = found.stopped_by or why
+        if why == WITHOUT_END:
             steps = 1  # The other items would take as long.
     return found
 

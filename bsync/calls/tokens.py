@@ -9,7 +9,7 @@ CHARACTERS_PER_TOKEN = 4
 TYPICAL_IMAGE_TOKENS = 500
 TYPICAL_FRAME_A_TURN = 4
 MOST_FRAME_A_TURN = 6
-MOST_FRAME_A_CALL = 40
+MOST_FRAME_A_CALL = 30
 """Some chat templates open with a system prompt of their own."""
 
 # Tokenizers keep common words whole. Three letters to a token leaves room for rare ones.

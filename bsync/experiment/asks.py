@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -102,6 +103,11 @@ def _is_text(thing: object) -> bool:
 def _text_or_picture(part: Any) -> tuple[str, Any]:
     """A part's text and its picture, of which it has one. The picture is read later."""
     if isinstance(part, str):
+        if re.fullmatch(r"\S+\.(png|jpe?g|webp|gif)", part, re.IGNORECASE):
+            raise BsyncError(
+                f"A part of a message is the text {part!r}. For the picture, write Path({part!r}). "
+                'For the words, write {"type": "text", "text": …}.'
+            )
         return part, None
     if not isinstance(part, Mapping):
         require(hasattr(part, "__fspath__") or hasattr(part, "tobytes"), PART, part)
