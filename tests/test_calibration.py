@@ -26,7 +26,7 @@ from calibration.simulation import (
     priors,
     simulate,
 )
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.backends.simulated import SimulatedModel
 from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS

@@ -27,7 +27,7 @@ from voters import write_questions
 
 from bsync import BsyncError, named
 from bsync.calls.backends import pacing
-from bsync.calls.backends.base import Model, Reply
+from bsync.calls.backends.model import Model, Reply
 from bsync.calls.budget import Budget
 from bsync.notebook import ask, collect, conversations, experiment, load_questions
 from bsync.study import notebooks

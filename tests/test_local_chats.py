@@ -15,7 +15,7 @@ from bsync.calls.backends import engine, open_model
 from bsync.calls.backends.checkpoint import Checkpoint, Prompt
 from bsync.calls.backends.engine import Engine
 from bsync.calls.backends.samples import Letter
-from bsync.calls.backends.tree import PrefixTree
+from bsync.calls.backends.prefix_tree import PrefixTree
 from bsync.errors import BsyncError
 from bsync.calls.requests import Request
 from bsync.experiment.settings import ModelSettings

@@ -17,7 +17,7 @@ import bsync
 from bsync.calls.backends import engine
 from bsync.calls.backends.engine import Engine, load
 from bsync.calls.backends.local import LocalModel
-from bsync.calls.backends.tree import PrefixTree
+from bsync.calls.backends.prefix_tree import PrefixTree
 from bsync.errors import BsyncError
 from bsync.calls.requests import Request
 from bsync.experiment.settings import ModelSettings

@@ -13,10 +13,10 @@ from studies import bsync as command
 from tiny_models import GPT2, SMOLLM, tiny
 
 import bsync
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.backends.engine import Engine
-from bsync.calls.backends.numerals import Numerals
-from bsync.calls.backends.tree import PrefixTree
+from bsync.calls.backends.number_tokens import Numerals
+from bsync.calls.backends.prefix_tree import PrefixTree
 from bsync.calls.readers import read_answer
 from bsync.experiment.design import Experiment, Slot
 from bsync.experiment.prompts import Request, build_request

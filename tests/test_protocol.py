@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bsync import BsyncError
-from bsync.calls.backends.base import Model, Reply
+from bsync.calls.backends.model import Model, Reply
 from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS, PROBE_ARMS
 from bsync.experiment.design import Experiment

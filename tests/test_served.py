@@ -18,9 +18,9 @@ from loopback import Agents, Loopback, Response, Script, completion, error
 from PIL import Image
 
 from bsync.calls.backends import open_model, pacing, served
-from bsync.calls.backends.base import chat
+from bsync.calls.backends.chats import chat
 from bsync.calls.backends.endpoint import Endpoint
-from bsync.calls.backends.outcomes import retry_after
+from bsync.calls.backends.responses import retry_after
 from bsync.calls.backends.providers import PROVIDERS
 from bsync.calls.readers import read_answer
 from bsync.errors import BsyncError

@@ -19,7 +19,7 @@ from test_served_votes import TEXT, VOTE, answered
 import bsync
 from bsync import BsyncError
 from bsync.calls.backends import pacing
-from bsync.calls.backends.base import NO_ROOM, TOO_LONG, Reply
+from bsync.calls.backends.model import NO_ROOM, TOO_LONG, Reply
 from bsync.calls.budget import Budget
 from bsync.notebook import ask, collect, conversations
 from bsync.calls.checks.draws import DrawWatch

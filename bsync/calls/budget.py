@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.requests import Request, is_free
 from bsync.errors import BsyncError
 from bsync.experiment.settings import ModelSettings

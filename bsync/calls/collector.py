@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from bsync.calls.agenda import Agenda
 from bsync.calls.backends import can_see, check_ready, is_simulated, open_model
-from bsync.calls.backends.base import Model
 from bsync.calls.backends.function import FunctionModel
+from bsync.calls.backends.model import Model
 from bsync.calls.budget import Budget
 from bsync.calls.checks.dropped_pictures import SightTest
 from bsync.calls.checks.unusable import report

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bsync.calls.backends.base import Model
 from bsync.calls.backends.function import PREFIX, FunctionModel, Named, label_of, unwrapped
+from bsync.calls.backends.model import Model
 from bsync.calls.journal import headers
 from bsync.calls.lines import Header
 from bsync.errors import BsyncError, notice

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from bsync.calls.backends.base import Model
 from bsync.calls.backends.function import FunctionModel
+from bsync.calls.backends.model import Model
 from bsync.calls.journal import headers
 from bsync.calls.lines import Header, about_design
 from bsync.calls.log import Lender, Log

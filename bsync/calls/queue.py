@@ -12,8 +12,8 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from bsync.calls.agenda import Agenda
-from bsync.calls.backends.base import NO_ROOM, Model, Reply
-from bsync.calls.backends.outcomes import ONLY_THINKING
+from bsync.calls.backends.model import NO_ROOM, Model, Reply
+from bsync.calls.backends.responses import ONLY_THINKING
 from bsync.calls.budget import Budget, Tokens
 from bsync.calls.checks.dropped_pictures import SightTest
 from bsync.calls.checks.served_names import AnotherModel

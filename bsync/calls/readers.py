@@ -13,7 +13,7 @@ from jsonschema import SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError, InvalidReply
 from bsync.experiment.draws import uniform

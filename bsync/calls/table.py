@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bsync.calls.backends.base import chat
+from bsync.calls.backends.chats import chat
 from bsync.calls.backends.function import FunctionModel
 from bsync.calls.budget import price
 from bsync.calls.collector import Collector, Entry

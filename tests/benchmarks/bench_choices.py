@@ -21,7 +21,7 @@ from studies import ROOT
 import bsync
 from benchmarks.timing import judged, quietly, timed
 from bsync.calls.backends import engine
-from bsync.calls.backends.prepacked import PrepackedLinear
+from bsync.calls.backends.fast_linear import PrepackedLinear
 
 MODEL = os.environ.get("BENCH_MODEL", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 QUESTIONS = int(os.environ.get("BENCH_QUESTIONS", "5"))

@@ -11,7 +11,7 @@ from ollama_server import NAME, REPOSITORY, ollama_server
 
 from benchmarks.timing import judged, timed
 from bsync.calls.backends import engine
-from bsync.calls.backends.base import chat
+from bsync.calls.backends.chats import chat
 from bsync.calls.backends.checkpoint import Checkpoint
 from bsync.calls.budget import Budget
 from bsync.experiment.arms import FOUR_ARMS

@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from bsync.calls.backends.base import Model
 from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.backends.local import LocalModel
+from bsync.calls.backends.model import Model
 from bsync.calls.backends.providers import PROVIDERS
 from bsync.calls.backends.simulated import SimulatedAgents
 from bsync.errors import BsyncError, import_extra, suggestion

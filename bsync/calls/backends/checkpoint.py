@@ -21,8 +21,8 @@ from jinja2 import TemplateError
 from PIL import Image
 from torch import Tensor
 
-from bsync.calls.backends.base import parts_of
-from bsync.calls.backends.numerals import Numerals
+from bsync.calls.backends.chats import parts_of
+from bsync.calls.backends.number_tokens import Numerals
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError
 from bsync.experiment.pictures import Picture

@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 import torch
 
-from bsync.calls.backends import plain
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends import generate
 from bsync.calls.backends.checkpoint import Checkpoint
-from bsync.calls.backends.prepacked import prepack
+from bsync.calls.backends.fast_linear import prepack
+from bsync.calls.backends.model import Reply
+from bsync.calls.backends.prefix_tree import PrefixTree
 from bsync.calls.backends.samples import SAMPLES, Sample
-from bsync.calls.backends.tree import PrefixTree
 from bsync.calls.requests import Request
 
 
@@ -33,7 +33,7 @@ class Engine:
         ]
         fits = {sample: len(sample.prompt.tokens) + sample.longest <= reach for sample in samples}
         self.tree.grow([sample for sample in samples if fits[sample]])
-        plain.grow(checkpoint, [sample for sample in samples if not fits[sample]])
+        generate.grow(checkpoint, [sample for sample in samples if not fits[sample]])
         return samples
 
     def answer(self, groups: list[list[Request]]) -> list[Reply]:

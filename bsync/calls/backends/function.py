@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from bsync.calls.backends.base import Model, Reply, chat, under
+from bsync.calls.backends.chats import chat, under
+from bsync.calls.backends.model import Model, Reply
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError
 from bsync.experiment.settings import RequestSettings

@@ -5,7 +5,9 @@ import time
 from concurrent.futures import Future
 from itertools import islice
 
-from bsync.calls.backends.base import MassWatch, Model, Reply, under
+from bsync.calls.backends.chats import under
+from bsync.calls.backends.letter_chances import MassWatch
+from bsync.calls.backends.model import Model, Reply
 from bsync.calls.requests import Request
 from bsync.errors import import_extra
 from bsync.experiment.settings import ModelSettings

@@ -11,9 +11,10 @@ import torch
 from scipy.special import softmax
 from torch import Tensor
 
-from bsync.calls.backends.base import CUT_OFF, Reply, tempered
 from bsync.calls.backends.checkpoint import OPENINGS, Checkpoint, Prompt
-from bsync.calls.backends.numerals import LONGEST_NUMBER
+from bsync.calls.backends.letter_chances import tempered
+from bsync.calls.backends.model import CUT_OFF, Reply
+from bsync.calls.backends.number_tokens import LONGEST_NUMBER
 from bsync.calls.requests import Request
 
 MAX_SENTENCE_TOKENS = 64

@@ -14,15 +14,17 @@ import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
 from bsync.calls.backends import ollama
-from bsync.calls.backends.base import CUT_OFF, MassWatch, Model, Reply, chat, under
-from bsync.calls.backends.context import ContextCheck
+from bsync.calls.backends.chats import chat, under
+from bsync.calls.backends.context_check import ContextCheck
 from bsync.calls.backends.endpoint import Endpoint
-from bsync.calls.backends.outcomes import CHECK_URL, IN_TABLE, RESUME, Failure, ResponseReader
+from bsync.calls.backends.letter_chances import MassWatch
+from bsync.calls.backends.model import CUT_OFF, Model, Reply
+from bsync.calls.backends.neutral_sampling import NeutralSampling
 from bsync.calls.backends.pacing import Pacer, backoff
 from bsync.calls.backends.providers import NEUTRAL_BY_OWNER, RAISE_OLLAMAS_CONTEXT
-from bsync.calls.backends.sampling import NeutralSampling
-from bsync.calls.backends.temperature import TemperatureCheck
-from bsync.calls.backends.votes import LetterChances, kept_if_voted
+from bsync.calls.backends.responses import CHECK_URL, IN_TABLE, RESUME, Failure, ResponseReader
+from bsync.calls.backends.served_votes import LetterChances, kept_if_voted
+from bsync.calls.backends.temperature_check import TemperatureCheck
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError, notice
 from bsync.experiment.settings import ModelSettings

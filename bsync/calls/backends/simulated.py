@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, softmax
 
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.draws import uniform

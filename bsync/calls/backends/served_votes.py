@@ -8,7 +8,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from bsync.calls.backends.base import FLOOR, NO_CHANCES, Candidate, MassWatch, Reply, tempered
+from bsync.calls.backends.letter_chances import MassWatch, tempered
+from bsync.calls.backends.model import FLOOR, NO_CHANCES, Candidate, Reply
 from bsync.calls.readers import read_answer
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError, InvalidReply

@@ -17,9 +17,9 @@ import transformers
 from torch import Tensor
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
-from bsync.calls.backends.attention import attention, blocks_of
 from bsync.calls.backends.checkpoint import Checkpoint, Prompt
 from bsync.calls.backends.samples import Sample
+from bsync.calls.backends.tree_attention import attention, blocks_of
 
 CACHE_BYTES = 1_250_000_000
 FEWEST_SLOTS, MOST_SLOTS = 2048, 16384

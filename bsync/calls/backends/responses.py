@@ -11,7 +11,8 @@ from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from typing import Any, Literal
 
-from bsync.calls.backends.base import (
+from bsync.calls.backends.endpoint import Endpoint
+from bsync.calls.backends.model import (
     CUT_OFF,
     NO_ROOM,
     TOO_LONG,
@@ -19,7 +20,6 @@ from bsync.calls.backends.base import (
     Problem,
     Reply,
 )
-from bsync.calls.backends.endpoint import Endpoint
 from bsync.calls.requests import Request
 
 RESUME = "Run the same command again to resume."

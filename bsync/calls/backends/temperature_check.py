@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from bsync.calls.backends.base import FLOOR, Exchange, Reply
+from bsync.calls.backends.model import FLOOR, Exchange, Reply
 from bsync.calls.requests import Request
 
 PROBE_TOKENS = 16

@@ -6,7 +6,7 @@ there was room for the reply, then lengthening that turn by as much raises the s
 
 from dataclasses import dataclass, field, replace
 
-from bsync.calls.backends.base import Exchange, Reply
+from bsync.calls.backends.model import Exchange, Reply
 from bsync.calls.requests import Request
 
 SHORTEST_PADDING = 8
