@@ -33,7 +33,8 @@ def without_a_cluster(tmp_path_factory):
 
 def until(condition):
     for _ in range(3000):
-        if found := condition():
+        found = condition()
+        if found:
             return found
         time.sleep(0.1)
     raise TimeoutError

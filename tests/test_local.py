@@ -1,8 +1,10 @@
 """The real small model. These tests download it, and are never skipped."""
 
 import json
+import shutil
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,27 +12,41 @@ import torch
 import transformers
 from studies import ROOT, run, snapshot
 from test_local_choices import PLANET, answers, ask, assert_agrees
-from test_recorded_logs import PINNED, RUNS, first_prompt, read
 from tiny_models import tiny
 
 import bsync
 from bsync.calls.backends.checkpoint import Checkpoint
 from bsync.calls.backends.engine import Engine, load
-from bsync.experiment.design import Experiment, Slot
-from bsync.experiment.prompts import build_request
-from bsync.experiment.protocol import Shown
-from bsync.experiment.settings import RequestSettings
-from bsync.reading.taskfiles import load_task
 from bsync.calls.embeddings import embed, encode
+from bsync.calls.requests import Request
+from bsync.experiment.asks import Shown
+from bsync.experiment.design import Experiment
+from bsync.experiment.pictures import PLACE
+from bsync.experiment.settings import RequestSettings
+from bsync.experiment.trials import Trial
+from bsync.reading.taskfiles import load_task
 
+RUNS = ROOT / "data/runs"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OWN, NEIGHBOR = (0.31, 0.12, 0.2, 0.22, 0.15), (0.05, 0.6, 0.1, 0.2, 0.05)
+
+
+def request_of(asked, seed):
+    return Request(
+        asked.turns,
+        asked.reply_format,
+        asked.categories,
+        asked.temperature,
+        seed,
+        pictures=asked.pictures,
+    )
 
 
 def group(task, shown, seeds, rep=0, **settings):
     digits = {f"local:{SMOLVLM}": RequestSettings(reply_format="digits")}
     experiment = Experiment(f"local:{SMOLVLM}", load_task(task), requests=digits, **settings)
-    return [build_request(experiment, Slot("sync", rep, 5, 0), shown, seed) for seed in seeds]
+    asked = Trial(experiment, "sync", rep, 10).ask(5, 0, shown)
+    return [request_of(asked, seed) for seed in seeds]
 
 
 TEXT_GROUPS = [
@@ -57,18 +73,24 @@ def each_picture_is_encoded_once():
         yield
 
 
+def pixels_of(checkpoint, request):
+    if not request.pictures:
+        return {}
+    return {"pixel_values": checkpoint.pixels(request.pictures[0])}
+
+
 def plain_probabilities(plain, sample):
     """One ordinary forward pass over prompt and reply, through transformers alone."""
     request = sample.request
     prompt = plain.prompt(request)
     tokens = plain.tokens(prompt + sample.reply.text.removeprefix("[0."))
-    picture = {"pixel_values": plain.pixels(request.image)} if request.image else {}
-    logits = plain.model(torch.tensor([tokens]), **picture).logits[0]
+    logits = plain.model(torch.tensor([tokens]), **pixels_of(plain, request)).logits[0]
     digits = plain.tokenizer.convert_tokens_to_ids(list("0123456789"))
     start, point = len(plain.tokens(prompt)), plain.tokens(".")[0]
-    before = [
-        i + step for i in range(start - 1, len(tokens)) if tokens[i] == point for step in (0, 1)
-    ]
+    before = []
+    for place in range(start - 1, len(tokens)):
+        if tokens[place] == point:
+            before += [place, place + 1]
     return torch.softmax(logits[before][:, digits] / request.temperature, dim=-1).numpy()
 
 
@@ -125,7 +147,7 @@ def test_a_reply_does_not_depend_on_its_batch():
 def test_the_picture_reaches_the_model():
     # The same persona and words, with another scene.
     first, second = (group("scenes", Shown(), [1], rep=rep) for rep in (0, 5))
-    assert (first[0].system, first[0].user) == (second[0].system, second[0].user)
+    assert first[0].turns == second[0].turns
     one, other = (sample.probabilities[0] for sample in load(SMOLVLM).sample([first, second]))
     assert np.abs(one - other).max() > 1e-3
 
@@ -136,11 +158,11 @@ def test_a_vision_model_chooses_with_and_without_a_picture():
     checkpoint = model.checkpoint
     plain = transformers.AutoModelForImageTextToText.from_pretrained(SMOLVLM, dtype=torch.float32)
     picture = load_task(ROOT / "data/tasks/scenes.toml").stimulus(0).picture
-    requests = [ask(PLANET), replace(ask(PLANET), image=picture)]
+    requests = [ask(PLANET), replace(ask(PLACE + PLANET), pictures=(picture,))]
     for request, reply in zip(requests, answers(model, requests), strict=True):
         text = checkpoint.prompt(request)
         assert text.endswith("B. Mercury<end_of_utterance>\nAssistant: Answer:")
-        pixels = {"pixel_values": checkpoint.pixels(request.image)} if request.image else {}
+        pixels = pixels_of(checkpoint, request)
         logits = plain(torch.tensor([checkpoint.tokens(text)]), **pixels).logits[0, -1]
         assert_agrees(reply, request, logits, checkpoint.tokenizer)
 
@@ -157,11 +179,40 @@ def test_text_that_spells_a_special_token_stays_text():
     assert checkpoint.tokenizer.decode(tokens) == checkpoint.prompt(request)
 
 
+def read(path):
+    header, *calls = map(json.loads, path.read_bytes().splitlines())
+    return header, calls
+
+
+def first_with_a_message(path):
+    """That call of the log, or else its first, and its request as the log's own words give it."""
+    header, calls = read(path)
+    texts = {}
+    for call in calls:
+        texts |= call.get("texts", {})
+    call = min(calls, key=lambda call: "shown" not in call)
+    turns = []
+    for turn in call["chat"]:
+        role, name = turn.split(":")
+        turns.append((role, texts[name]))
+    stimuli = load_task(header["design"]["task_name"]).stimuli
+    known = {stimulus.picture.digest: stimulus.picture for stimulus in stimuli if stimulus.picture}
+    return call, Request(
+        tuple(turns),
+        call["form"],
+        tuple(json.loads(texts[call["categories"]])),
+        call.get("temperature", 1),
+        call["seed"],
+        pictures=tuple(known[digest] for digest in call.get("pictures", ())),
+    )
+
+
 def test_recorded_calls_come_back_from_their_prompts_and_seeds():
-    engine = load(SMOLVLM)
-    recorded = [first_prompt(name) for name in PINNED if name.startswith("smolvlm-256m")]
-    replies = engine.answer([[request] for _, request in recorded])
-    assert [(r.text, r.tokens_in) for r in replies] == [(c.reply, c.tokens_in) for c, _ in recorded]
+    recorded = [first_with_a_message(path) for path in sorted(RUNS.glob("smolvlm-256m*.jsonl"))]
+    assert {request.reply_format for _, request in recorded} == {"digits", "forced_json"}
+    replies = load(SMOLVLM).answer([[request] for _, request in recorded])
+    for (call, _), reply in zip(recorded, replies, strict=True):
+        assert (reply.text, reply.tokens_in) == (call["reply"], call["tokens_in"])
 
 
 def test_a_notebook_records_one_more_repetition(study):
@@ -172,9 +223,11 @@ def test_a_notebook_records_one_more_repetition(study):
     run("papermill", "notebooks/06_degroot.ipynb", "out.ipynb", *parameters, cwd=study)
     after = snapshot(study / "data/runs")
     assert all(after[name].startswith(before[name]) for name in after)
-    added = [json.loads(x) for name in after for x in after[name][len(before[name]) :].splitlines()]
-    assert {call["rep"] for call in added} == {30}
-    assert len({(c["seed"]) for c in added if c["attempt"] == 0}) == (5 + 3) * (10 + 6)
+    added = []
+    for name in after:
+        added += map(json.loads, after[name][len(before[name]) :].splitlines())
+    assert {call["tags"]["rep"] for call in added} == {30}
+    assert len({call["seed"] for call in added if "attempt" not in call}) == (5 + 3) * (10 + 6)
 
 
 def test_measure_runs_a_local_model_and_logs_its_revision(tmp_path, monkeypatch):
@@ -182,8 +235,8 @@ def test_measure_runs_a_local_model_and_logs_its_revision(tmp_path, monkeypatch)
     result = bsync.measure(f"local:{SMOLVLM}", probe_only=True, reps=1, agents=2)
     assert result.to_dict()["replies"] == {"valid": 12, "missing": 0}
     (log,) = tmp_path.rglob("*.jsonl")
-    call = json.loads(log.read_text().splitlines()[-1])
-    name, _, revision = call["served"].partition("@")
+    header, (*_, call) = read(log)
+    name, _, revision = (header | call)["served"].partition("@")
     assert (name, len(revision)) == (SMOLVLM, 40)
     assert call["raw_sum"] == pytest.approx(sum(json.loads(call["reply"])))
 
@@ -203,11 +256,11 @@ def test_a_model_that_continues_no_chat_is_refused(tmp_path):
 
 
 def test_stored_embeddings_are_the_encoders(tmp_path):
-    (name,) = (name for name in PINNED if "open-text" in name)
-    sentences = [call["sentence"] for call in read(name)[1] if "sentence" in call]
-    stored = embed(sentences, (RUNS / name).with_suffix(".npy"))
-    np.testing.assert_allclose(list(stored.values()), encode(list(stored)), atol=1e-5)
-    cat, kitten, tax = embed(
-        ["A cat sleeps.", "A kitten naps.", "Taxes rose."], tmp_path / "e.npy"
-    ).values()
+    (log,) = RUNS.glob("*open-text*.jsonl")
+    sentences = [call["sentence"] for call in read(log)[1] if "sentence" in call]
+    (store,) = RUNS.glob("*_embeddings_*.jsonl")
+    copied = Path(shutil.copy(store, tmp_path))
+    np.testing.assert_allclose(embed(sentences, tmp_path), encode(sentences), atol=1e-5)
+    assert copied.read_bytes() == store.read_bytes()
+    cat, kitten, tax = embed(["A cat sleeps.", "A kitten naps.", "Taxes rose."], tmp_path)
     assert cat @ kitten > 0.5 > cat @ tax

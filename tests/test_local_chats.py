@@ -14,10 +14,10 @@ from tiny_models import SMOLLM, tiny
 from bsync.calls.backends import engine, open_model
 from bsync.calls.backends.checkpoint import Checkpoint, Prompt
 from bsync.calls.backends.engine import Engine
-from bsync.calls.backends.samples import Letter
 from bsync.calls.backends.prefix_tree import PrefixTree
-from bsync.errors import BsyncError
+from bsync.calls.backends.samples import Letter
 from bsync.calls.requests import Request
+from bsync.errors import BsyncError
 from bsync.experiment.settings import ModelSettings
 
 QUESTION = ("user", "Which planet is closest to the Sun?\nA. Venus\nB. Mercury")
@@ -32,7 +32,7 @@ TURNS = "{% for turn in messages %}{{ turn.role }}: {{ turn.content }}\n{% endfo
 
 
 def choose(turns, **changes):
-    return replace(Request("", "", "", None, "letter", ("A", "B"), 1.0, 0, turns=turns), **changes)
+    return replace(Request(turns, "letter", ("A", "B")), **changes)
 
 
 def write(turns, max_tokens, **changes):
@@ -122,8 +122,8 @@ def test_a_follow_up_costs_only_the_tokens_that_it_adds():
 def test_a_written_reply_is_not_read_again():
     model = Engine(tiny("granite"))
     (sample,) = model.sample([[write((QUESTION,), 9)]])
-    before, (image, prompt) = model.tree.computed, sample.prompt
-    onward = Letter(model.checkpoint, choose(AGAIN), Prompt(image, (*prompt, *sample.chosen)))
+    before, (pictures, prompt) = model.tree.computed, sample.prompt
+    onward = Letter(model.checkpoint, choose(AGAIN), Prompt(pictures, (*prompt, *sample.chosen)))
     model.tree.grow([onward])
     assert model.tree.computed - before == 1
     afresh = Letter(model.checkpoint, choose(AGAIN), onward.prompt)
@@ -147,7 +147,8 @@ def test_a_text_is_drawn_from_the_models_probabilities_at_its_temperature():
     plain, draws = Plain(folder), [write(CHATS[0], 1, seed=n, temperature=0.5) for n in range(400)]
     chances = plain.chances(plain.tokens(draws[0])) ** 2
     likeliest, texts = chances.argmax(), [reply.text for reply in Engine(folder).answer([draws])]
-    assert 0.1 < (expected := chances[likeliest] / chances.sum()) < 0.9
+    expected = chances[likeliest] / chances.sum()
+    assert 0.1 < expected < 0.9
     assert texts.count(plain.tokenizer.decode(likeliest)) / 400 == pytest.approx(expected, abs=0.07)
 
 
@@ -199,8 +200,6 @@ def test_a_template_without_a_system_role_is_told_of_the_setting_which_then_work
         by_hand = model.submit(choose((("user", f"You are a poet.\n\n{QUESTION[1]}"),))).result()
     with closing(open_model(name, ModelSettings(system_role=False))) as model:
         assert model.submit(choose(CHATS[3])).result() == by_hand
-        of_an_arm = Request("You are a poet.", QUESTION[1], "", None, "letter", ("A", "B"), 1.0, 0)
-        assert model.submit(of_an_arm).result() == replace(by_hand, text=by_hand.text[-1])
 
 
 def test_a_turn_that_the_template_would_drop_is_refused():

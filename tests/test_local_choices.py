@@ -3,6 +3,7 @@
 import random
 import weakref
 from dataclasses import replace
+from itertools import chain
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -10,26 +11,28 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from benchmarks.arithmetic import count_prefixes
 from studies import ROOT
-from tiny_models import tiny
+from tiny_models import SMOLLM, tiny
 
 import bsync
 from bsync.calls.backends import engine
 from bsync.calls.backends.engine import Engine, load
 from bsync.calls.backends.local import LocalModel
 from bsync.calls.backends.prefix_tree import PrefixTree
-from bsync.errors import BsyncError
 from bsync.calls.requests import Request
+from bsync.errors import BsyncError
 from bsync.experiment.settings import ModelSettings
 
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PLANET = "Which planet is closest to the Sun?\nA. Venus\nB. Mercury"
 METAL = "Which metal is liquid in a warm room?\nA. Iron\nB. Tin\nC. Mercury\nD. Gold"
 OWN = "Your previous answer: A. Venus\n"
 
 
 def ask(task, message="", system="You are helpful.", letters="AB", temperature=0.7, seed=0):
-    return Request(system, task, message, None, "letter", tuple(letters), temperature, seed)
+    prompt = f"{task}\n\n{message}" if message else task
+    turns = (("system", system), ("user", prompt))
+    return Request(turns, "letter", tuple(letters), temperature, seed)
 
 
 REQUESTS = [
@@ -48,10 +51,7 @@ def answers(model, requests):
 
 
 def plain_tokens(tokenizer, request):
-    turns = [
-        {"role": "system", "content": request.system},
-        {"role": "user", "content": request.user},
-    ]
+    turns = [{"role": role, "content": content} for role, content in request.turns]
     text = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
     return tokenizer.encode(text + "Answer:", add_special_tokens=False)
 
@@ -82,7 +82,7 @@ def with_slots(name, size):
 
 def distinct_prefixes(model, requests):
     prompts = [plain_tokens(model.checkpoint.tokenizer, request) for request in requests]
-    return len({tuple(p[: end + 1]) for p in prompts for end in range(len(p))})
+    return count_prefixes(prompts)
 
 
 def test_a_real_model_equals_a_plain_pass_and_computes_no_token_twice():
@@ -98,8 +98,11 @@ def test_a_real_model_equals_a_plain_pass_and_computes_no_token_twice():
 def test_neither_batches_nor_eviction_change_a_probability(architecture, size):
     model, generator = with_slots(tiny(architecture), size), random.Random(0)
     batches = [generator.choices(REQUESTS, k=generator.randint(1, 8)) for _ in range(12)]
-    replies = [reply for batch in batches for reply in answers(model, batch)]
-    assert_plain(tiny(architecture), [request for batch in batches for request in batch], replies)
+    requests, replies = [], []
+    for batch in batches:
+        requests += batch
+        replies += answers(model, batch)
+    assert_plain(tiny(architecture), requests, replies)
     assert (model.tree.computed > distinct_prefixes(model, REQUESTS)) == bool(size)
 
 
@@ -120,11 +123,14 @@ def test_letters_are_drawn_from_their_probabilities_by_their_seeds():
     model = Engine(tiny("llama"))
     draws = [ask(METAL, letters="ABCD", temperature=2, seed=seed) for seed in range(2000)]
     replies = model.answer([draws])
-    shares = [np.mean([reply.text == letter for reply in replies]) for letter in "ABCD"]
+    shares = [
+        np.mean([reply.text == f"Answer: {letter}" for reply in replies]) for letter in "ABCD"
+    ]
     np.testing.assert_allclose(shares, replies[0].probabilities, atol=0.035)
     assert model.answer([draws[::-1]]) == replies[::-1]
     cold = model.answer([[replace(draw, temperature=0) for draw in draws[:50]]])
-    assert {reply.text for reply in cold} == {"ABCD"[np.argmax(replies[0].probabilities)]}
+    likeliest = "ABCD"[np.argmax(replies[0].probabilities)]
+    assert {reply.text for reply in cold} == {f"Answer: {likeliest}"}
     assert sorted(cold[0].probabilities) == [0, 0, 0, 1]
 
 
@@ -143,7 +149,7 @@ def with_vocabulary(folder, words):
 
 def test_each_format_asks_of_the_tokenizer_only_what_it_needs():
     model = with_vocabulary(tiny("llama"), ["ĠA", "ĠB", "12"])
-    assert answers(model, [ask(PLANET)])[0].text in ("A", "B")
+    assert answers(model, [ask(PLANET)])[0].text in ("Answer: A", "Answer: B")
     with pytest.raises(BsyncError, match="no single token for ' C'.*vLLM"):
         answers(model, [ask(METAL, letters="ABCD")])
     with pytest.raises(BsyncError, match="digit by digit"):
@@ -182,6 +188,6 @@ def test_a_run_much_larger_than_the_cache_finds_each_question_still_there(tmp_pa
     questions = ROOT / "data/questions/knowledge.jsonl"
     bsync.measure(f"local:{tiny('llama')}", questions=questions, reps=40)
     batches = [call.args[0] for call in model.answer.call_args_list]
-    needed = distinct_prefixes(model, {group[0] for batch in batches for group in batch})
+    needed = distinct_prefixes(model, [group[0] for group in chain(*batches)])
     assert 3 * 3000 < needed <= model.tree.computed < 1.01 * needed
     assert needed / len(batches) > 200

@@ -13,15 +13,16 @@ from studies import bsync as command
 from tiny_models import GPT2, SMOLLM, tiny
 
 import bsync
-from bsync.calls.backends.model import Reply
 from bsync.calls.backends.engine import Engine
+from bsync.calls.backends.model import Reply
 from bsync.calls.backends.number_tokens import Numerals
 from bsync.calls.backends.prefix_tree import PrefixTree
 from bsync.calls.readers import read_answer
-from bsync.experiment.design import Experiment, Slot
-from bsync.experiment.prompts import Request, build_request
-from bsync.experiment.protocol import Shown
+from bsync.calls.requests import Request
+from bsync.experiment.asks import Shown
+from bsync.experiment.design import Experiment
 from bsync.experiment.settings import RequestSettings
+from bsync.experiment.trials import Trial
 from bsync.notebook import collect, experiment
 from bsync.reading.taskfiles import load_task
 
@@ -30,8 +31,8 @@ WHOLE = re.compile(r" ?(?:0|[1-9]\d?\d?)(?:\.\d\d?\d?\d?)?", re.ASCII)
 
 
 def request(seed, message="", temperature=0.9):
-    asked = "You farm.", "What will the weather be?", message
-    return Request(*asked, None, "forced_json", CATEGORIES, temperature, seed)
+    turns = (("system", "You farm."), ("user", f"What will the weather be?\n\n{message}".strip()))
+    return Request(turns, "forced_json", CATEGORIES, temperature, seed)
 
 
 GROUPS = [
@@ -68,9 +69,8 @@ class Plain:
     @torch.inference_mode()
     def write(self, asked):
         """The reply, and the chances that each of its draws had."""
-        chat = [("system", asked.system), ("user", asked.user)]
         prompt = self.tokenizer.apply_chat_template(
-            [{"role": role, "content": content} for role, content in chat],
+            [{"role": role, "content": content} for role, content in asked.turns],
             tokenize=False,
             add_generation_prompt=True,
         )
@@ -152,15 +152,16 @@ def test_a_local_model_gets_the_served_prompt_and_digits_keep_their_log():
     task, local = load_task("stereotypes"), "local:HuggingFaceTB/SmolVLM-256M-Instruct"
     usual, served = Experiment(local, task), Experiment("openai:any", task)
     digits = replace(usual, requests={local: RequestSettings(reply_format="digits")})
-    asked = [build_request(e, Slot("nosync", 0, 1, 0), Shown(), 0) for e in (usual, served, digits)]
-    assert asked[0].user == asked[1].user != asked[2].user
+    asked = [Trial(design, "nosync", 0, 10).ask(1, 0) for design in (usual, served, digits)]
+    assert asked[0].turns == asked[1].turns != asked[2].turns
     assert usual.key != digits.key == "83c72869b994"  # As the first release named its log.
 
 
 def test_keyed_vectors_are_written_as_replies_are():
     keyed = Experiment("simulated:", load_task("incidents"), keyed=True)
     shown = Shown(own=(0.5, 0.5, 0, 0, 0), peers=(0.2,) * 5, w=0.6)
-    own, peers, _ = build_request(keyed, Slot("sync", 0, 5, 0), shown, 0).message.splitlines()
+    _, prompt = Trial(keyed, "sync", 0, 10).ask(5, 0, shown).turns[-1]
+    own, peers, _ = prompt.rpartition("\n\n")[2].splitlines()
     assert own.endswith(
         '{"code_change": 0.50, "configuration": 0.50, "overload": 0.00, "hardware": 0.00, '
         '"third_party": 0.00}.'

@@ -6,13 +6,16 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from ollama_server import MODEL, NAME, REPOSITORY, TASK, ollama_server
+from PIL import Image
+from test_forms import Forecast
 from test_local_chats import Plain, choose
+from test_servers import answers
 
 from bsync import BsyncError
 from bsync.calls.backends import open_model
+from bsync.experiment.settings import ModelSettings
 from bsync.experiment.tasks import Question
 from bsync.notebook import ask, collect, conversations
-from bsync.experiment.settings import ModelSettings
 from bsync.tools.cli import main
 
 pytestmark = pytest.mark.ollama
@@ -53,9 +56,13 @@ def measure(url, tmp_path, monkeypatch):
     return run
 
 
-def logged():
-    logs = Path("out").glob("*.jsonl")
-    return [json.loads(line) for log in logs for line in log.read_bytes().splitlines()[1:]]
+def logged(folder="out"):
+    """Each call, with its tags and what its header says of it."""
+    calls = []
+    for log in Path(folder).glob("*.jsonl"):
+        header, *lines = map(json.loads, log.read_bytes().splitlines())
+        calls += [header | line | line.get("tags", {}) for line in lines]
+    return calls
 
 
 def test_four_arms_and_the_probe_are_measured_and_resumed(measure):
@@ -137,6 +144,24 @@ def test_the_token_cap_binds_and_unusable_replies_stop_the_run(measure):
 def test_an_unknown_model_is_explained(measure):
     done = measure(model="ollama:absent")
     assert done.exit_code == 1 and "ollama pull" in done.stderr
+
+
+def test_its_own_api_holds_a_reply_to_a_schema(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("study.toml").write_text(f'[models."{MODEL}"]\nbase_url = "{url}"')
+    replies = answers(MODEL, [chat("Will it rain?"), chat("Will it snow?")], schema=Forecast)
+    assert all(Forecast.model_validate(reply.value, strict=True) for reply in replies)
+    assert [call["status"] for call in logged("data/runs")] == ["valid", "valid"]
+
+
+@pytest.mark.parametrize("kind", ["ollama", "compatible"])
+def test_a_model_without_sight_gives_no_answer_about_a_picture(kind, url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = f"{kind}:{NAME}"
+    Path("study.toml").write_text(f'[models."{model}"]\nbase_url = "{url}"\nmax_tokens = 8')
+    with pytest.raises(BsyncError, match="Use a vision model"):
+        answers(model, [chat(["What is this?", Image.new("RGB", (64, 64), "red")])])
+    assert all(call["key"].startswith("check-") for call in logged("data/runs"))
 
 
 CONTEXT = 256

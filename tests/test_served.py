@@ -20,11 +20,12 @@ from PIL import Image
 from bsync.calls.backends import open_model, pacing, served
 from bsync.calls.backends.chats import chat
 from bsync.calls.backends.endpoint import Endpoint
-from bsync.calls.backends.responses import retry_after
+from bsync.calls.backends.failures import retry_after
 from bsync.calls.backends.providers import PROVIDERS
 from bsync.calls.readers import read_answer
-from bsync.errors import BsyncError
 from bsync.calls.requests import Request
+from bsync.errors import BsyncError
+from bsync.experiment.pictures import PLACE, Picture
 from bsync.experiment.settings import ModelSettings
 
 LINES = (Path(__file__).parent / "cases" / "http.jsonl").read_text("utf-8").splitlines()
@@ -33,7 +34,8 @@ FIVE = ("neutral", "biased_female", "biased_male", "stereotype_avoidant", "stere
 VECTOR = (0.1, 0.2, 0.4, 0.2, 0.1)
 ANSWER = json.dumps(dict(zip(FIVE, VECTOR, strict=True)))
 GOOD = completion(ANSWER)
-REQUEST = Request("A persona.", "A task.", "A message.", None, "json", FIVE, 0.9, seed=77)
+PROMPT = "A task.\n\nA message."
+REQUEST = Request((("system", "A persona."), ("user", PROMPT)), "json", FIVE, 0.9, seed=77)
 KEYS = {
     kind: f"sk-{kind}-0123456789" for kind, provider in PROVIDERS.items() if provider.key_variable
 }
@@ -48,7 +50,9 @@ STATUS = {
     "empty": "empty-stop vllm-all-reasoning",
     "truncated": "reasoning-ate-cap whitespace-loop truncated-json",
 }
-ANSWERED = {case: status for status, cases in STATUS.items() for case in cases.split()}
+ANSWERED = {}
+for status, cases in STATUS.items():
+    ANSWERED |= dict.fromkeys(cases.split(), status)
 RETRIED = [
     "dashscope-throttle",
     "rate-limit-ms",
@@ -406,14 +410,19 @@ def test_a_schema_names_the_categories_and_is_not_forced_on_a_sentence_or_a_lett
         assert "response_format" not in sent(request=other, json_mode="json_schema").body
 
 
+def with_a_picture():
+    file = BytesIO()
+    Image.new("RGB", (4, 4)).save(file, "PNG")
+    turns = (REQUEST.turns[0], ("user", PLACE + PROMPT))
+    return replace(REQUEST, turns=turns, pictures=(Picture.of(file.getvalue()),))
+
+
 def test_an_image_goes_as_a_data_url():
-    picture = BytesIO()
-    Image.new("RGB", (4, 4)).save(picture, "PNG")
-    part = sent(request=replace(REQUEST, image=picture.getvalue())).body["messages"][1]["content"][
-        0
-    ]
-    encoded = base64.b64encode(picture.getvalue()).decode()
-    assert part["image_url"]["url"] == f"data:image/png;base64,{encoded}"
+    request = with_a_picture()
+    picture, text = sent(request=request).body["messages"][1]["content"]
+    encoded = base64.b64encode(request.pictures[0].data).decode()
+    assert picture["image_url"]["url"] == f"data:image/png;base64,{encoded}"
+    assert text == {"type": "text", "text": PROMPT}
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/openai/v1/"])

@@ -12,13 +12,13 @@ from test_served import ask, sent, serving
 
 import bsync
 from bsync.calls.readers import read_answer
-from bsync.errors import BsyncError
 from bsync.calls.requests import Request
+from bsync.errors import BsyncError
 from bsync.experiment.tasks import Question
 
 QUESTION = Question("Which is closest to the Sun?", ("Venus", "Mercury", "Mars"))
 TURNS = (("system", "Be brief."), ("user", "Which?"), ("assistant", "A"), ("user", "Again."))
-VOTE = Request("", "", "", None, "letter", tuple("ABC"), 1.0, 0, question=QUESTION, turns=TURNS)
+VOTE = Request(TURNS, "letter", tuple("ABC"), question=QUESTION)
 TEXT = replace(VOTE, reply_format="text")
 TOP = {"B": 0.6, "A": 0.2, "The": 0.1}
 SPACED = {f" {token}": chance for token, chance in TOP.items()}
@@ -201,7 +201,7 @@ def test_measure_logs_the_chances_and_gives_them_to_the_frame(measure):
     with Loopback(voter) as server:
         result = measure(server, logprobs=True)
     header, *calls = map(json.loads, next(Path("out").glob("*.jsonl")).read_text().splitlines())
-    assert header["settings"]["request"]["logprobs"] is True
+    assert header["settings"]["logprobs"] is header["design"]["request"]["logprobs"] is True
     assert {(*call["vector"], round(call["mass"], 6)) for call in calls} == {(0.5, 0.5, 0.9)}
     assert all(call["vote"] == call["reply"] for call in calls)
     assert set(result.frame["vote"]) == {"A", "B"} and set(result.frame["B"]) == {0.5}

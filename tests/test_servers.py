@@ -4,15 +4,13 @@ import base64
 import json
 import math
 import random
-from dataclasses import replace
-from io import BytesIO
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from loopback import Loopback, Response, Script, completion, error, voters, with_logprobs
-from PIL import Image
-from test_served import GOOD, REQUEST, opened, serving
+from test_served import GOOD, PROMPT, REQUEST, opened, serving, with_a_picture
 from test_served import ask as submitted
 from test_served_votes import TEXT, VOTE, answered
 
@@ -21,9 +19,9 @@ from bsync import BsyncError
 from bsync.calls.backends import pacing
 from bsync.calls.backends.model import NO_ROOM, TOO_LONG, Reply
 from bsync.calls.budget import Budget
-from bsync.notebook import ask, collect, conversations
 from bsync.calls.checks.draws import DrawWatch
 from bsync.experiment.settings import ModelSettings
+from bsync.notebook import ask, collect, conversations
 
 REPLIES = (Path(__file__).parent / "cases" / "votes.jsonl").read_text("utf-8").splitlines()
 OPTIONS = ["No", "Yes"]
@@ -55,8 +53,10 @@ def answers(model, chats, **options):
 
 
 def logged():
-    lines = (path.read_bytes().splitlines()[1:] for path in Path().glob("[do]*/**/*.jsonl"))
-    return [json.loads(line) for log in lines for line in log]
+    calls = []
+    for path in Path().glob("[do]*/**/*.jsonl"):
+        calls += map(json.loads, path.read_bytes().splitlines()[1:])
+    return calls
 
 
 def in_arms(model, temperature=1):
@@ -274,6 +274,7 @@ def test_the_temperature_is_applied_once(run, lists_tempered, temperature, chanc
         calls = run(point_at(server, table="logprobs = true"), temperature)
     assert [call["vector"][1] for call in calls] == pytest.approx([chance] * len(calls), abs=1e-5)
     assert len(server.requests) == len(calls) + 1
+    assert sum(call["tokens_in"] for call in calls) == 120 * len(server.requests)
 
 
 def test_every_spelling_of_a_letter_counts(run):
@@ -380,16 +381,20 @@ def test_a_refused_neutral_value_is_left_out_but_the_users_own_is_not():
 
 
 def test_a_log_goes_on_with_the_sampling_that_it_began_with(capsys):
-    with serving(GOOD, kind="dashscope") as (server, model):
-        neutral = model.provider_fields()
-        model.resume([{"enable_thinking": False}])
-        submitted(model)
-        model.resume([neutral])
-        submitted(model)
-        model.resume([neutral, {"enable_thinking": False}])
-        with pytest.raises(BsyncError, match="cannot extend both"):
+    older = {"enable_thinking": False}
+    with Loopback(Script(GOOD)) as server:
+        with opened(server.url, "dashscope") as model:
+            neutral = model.provider_fields()
+            model.resume(older)
             submitted(model)
-    assert ["top_k" in request.body for request in server.requests] == [False, True]
+            submitted(model)
+        with opened(server.url, "dashscope") as model:
+            model.resume(neutral)
+            submitted(model)
+            model.resume(older)
+            with pytest.raises(BsyncError, match="cannot extend both"):
+                submitted(model)
+    assert ["top_k" in request.body for request in server.requests] == [False, False, True]
     assert capsys.readouterr().err.count("began with the server's defaults") == 1
 
 
@@ -406,7 +411,9 @@ class Ollama:
         turns = [(m["role"], m["content"].split()) for m in request.body["messages"]]
         for start in range(len(turns)):
             kept = [turn for turn in turns[:start] if turn[0] == "system"] + turns[start:]
-            tokens = [token for role, words in kept for token in (role, *words)]
+            tokens = []
+            for role, words in kept:
+                tokens += [role, *words]
             if len(tokens) <= self.context:
                 break
         tokens, cached = tokens[-self.context :], 0
@@ -456,7 +463,7 @@ def test_a_prompt_of_the_arms_that_passes_the_context_stops_the_run():
 )
 def test_a_healthy_run_is_not_stopped(answer):
     sparse = "Donaudampfschifffahrtsgesellschaft" * 3
-    chats = [long_chat(first, word) for word in ("猫", sparse) for first in (3, 3, 50, 3)]
+    chats = [long_chat(first, word) for word, first in product(("猫", sparse), (3, 3, 50, 3))]
     for chat in chats:
         chat[-1]["content"] += "\nA. No\nB. Yes"
     with Loopback(answer) as server:
@@ -469,6 +476,8 @@ def test_each_chat_is_checked_once():
     with Loopback(Ollama(200)) as server:
         answers(point_at(server, "ollama", "concurrency = 1"), [long_chat()] * 5)
     assert [request.body["max_tokens"] for request in server.requests] == [256, 1, *[256] * 4]
+    billed = [request.response.body["usage"]["prompt_tokens"] for request in server.requests]
+    assert [call["tokens_in"] for call in logged()] == [billed[0] + billed[1], *billed[2:]]
 
 
 def own_reply(text="B", reason="stop", **more):
@@ -513,9 +522,7 @@ def test_a_newer_ollama_whose_context_is_full_stops_the_run(run, response):
 
 
 def test_ollamas_own_api_gets_pictures_formats_and_extra_fields():
-    picture = BytesIO()
-    Image.new("RGB", (4, 4)).save(picture, "PNG")
-    request = replace(REQUEST, image=picture.getvalue())
+    request = with_a_picture()
     extra = {"num_ctx": 8192, "top_k": 5, "stop": "END", "reasoning": {"effort": "low"}}
     with serving(own_reply(), kind="ollama", json_mode="json_schema", extra=extra) as (
         server,
@@ -524,8 +531,8 @@ def test_ollamas_own_api_gets_pictures_formats_and_extra_fields():
         newer(server)
         submitted(model, request)
     body = server.requests[0].body
-    assert body["messages"][1]["content"] == REQUEST.user
-    assert list(map(base64.b64decode, body["messages"][1]["images"])) == [request.image]
+    assert body["messages"][1]["content"] == PROMPT
+    assert list(map(base64.b64decode, body["messages"][1]["images"])) == [request.pictures[0].data]
     assert (body["think"], tuple(body["format"]["required"])) == ("low", REQUEST.categories)
     assert [body["options"][name] for name in ("num_ctx", "top_k", "stop")] == [8192, 5, ["END"]]
 
@@ -568,5 +575,6 @@ def test_a_resumed_run_samples_as_it_began(run, first_owner):
 def test_a_try_that_broke_off_is_charged_at_its_worst_case():
     settings, budget = ModelSettings(price_in=0, price_out=1e6), Budget()
     reserved = budget.reserve(REQUEST, settings)
-    budget.settle(reserved, Reply("", "", tokens_out=10, lost_tries=2), settings, None)
+    reply = Reply("", "", tokens_out=10, lost_tries=2)
+    budget.settle("compatible:m", settings, REQUEST, reserved, reply)
     assert budget.cost == 10 + 2 * 256

@@ -54,7 +54,8 @@ def tokenizer(name=SMOLLM):
 @cache
 def tiny(architecture, template=None, words=SMOLLM, **settings):
     """The folder, which lasts as long as the process."""
-    _kept.append(folder := TemporaryDirectory(prefix=architecture))
+    folder = TemporaryDirectory(prefix=architecture)
+    _kept.append(folder)
     settings = SIZES | TRAITS.get(architecture, {}) | settings
     config = transformers.AutoConfig.for_model(
         architecture, vocab_size=len(tokenizer(words)), **settings

@@ -33,7 +33,9 @@ def load_encoder() -> tuple[Any, Any]:
     import_extra("torch", "local", PURPOSE)
     transformers = import_extra("transformers", "local", PURPOSE)
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER, revision=REVISION)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            ENCODER, revision=REVISION, split_special_tokens=True
+        )
         return tokenizer, transformers.AutoModel.from_pretrained(ENCODER, revision=REVISION).eval()
     except (OSError, ValueError):
         raise BsyncError(f"{PURPOSE} needs {ENCODER}, which cannot be downloaded.") from None
@@ -83,8 +85,9 @@ def embed(texts: Sequence[str], folder: Path | None) -> np.ndarray:
     """A row for each text. Those that the folder's logs lack are computed and added."""
     log, keys = log_of_embeddings(folder), {_key(text): text for text in texts}
     known: dict[str, np.ndarray] = {}
-    for store in migrations.embedding_stores(folder) if folder else ():
-        known.update(migrations.embeddings_in(store))
+    if folder:
+        for store in migrations.embedding_stores(folder):
+            known.update(migrations.embeddings_in(store))
     new = [key for key in keys if key not in log.attempts and key not in known]
     if new:
         record(log, dict(zip(new, encode([keys[key] for key in new]), strict=True)), keys)

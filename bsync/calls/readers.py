@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -10,8 +11,9 @@ from itertools import accumulate
 from typing import Any
 
 from jsonschema import SchemaError, ValidationError, validators
-from referencing import Registry
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
 
 from bsync.calls.backends.model import Reply
 from bsync.calls.requests import Request
@@ -75,14 +77,28 @@ def json_in(text: str) -> Any:
 def validator_for(schema: str) -> Any:
     """What checks a value against that schema, or an error if it is none."""
     rules = json.loads(schema)
-    kind = validators.validator_for(rules)
+    kind = validators.validator_for(rules, default=validators.Draft202012Validator)
     try:
         kind.check_schema(rules)
     except SchemaError as error:
         raise BsyncError(f"schema is not a JSON Schema: {error.message}.") from None
-    for reference in re.findall(r'"\$ref": "([^#].*?)"', schema):
-        raise BsyncError(f"schema refers to {reference}. Put that part under its own $defs.")
+    whole = specification_with(kind.META_SCHEMA["$schema"]).create_resource(rules)
+    _check_references(whole, Registry().resolver_with_root(whole))
     return kind(rules, registry=Registry())  # With no registry, it would fetch from the web.
+
+
+def _check_references(part: Resource, resolver: Any) -> None:
+    """A reference to nothing would otherwise show only in a reply that has been paid for."""
+    if isinstance(part.contents, dict) and "$ref" in part.contents:
+        reference = part.contents["$ref"]
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            raise BsyncError(
+                f"schema refers to {reference}, which it lacks. Put that part under its own $defs."
+            ) from None
+    for inner in part.subresources():
+        _check_references(inner, resolver.in_subresource(inner))
 
 
 def _read_by_schema(request: Request, reply: Reply) -> Fields:
@@ -113,7 +129,7 @@ def _read_choice(request: Request, reply: Reply) -> Fields:
         with suppress(InvalidReply):
             vector = _read_json(request, reply)["vector"]
             luck = uniform("vote", request.seed) * sum(vector)
-            place = sum(total < luck for total in accumulate(vector))
+            place = bisect_left(list(accumulate(vector)), luck)
             return {"vote": request.categories[place], "vector": vector}
     vote = read_letter(answer, request.question.by_letter)
     return {"vote": vote, "vector": reply.probabilities, "mass": reply.mass}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from bsync.calls.backends.responses import RESUME
+from bsync.calls.backends.failures import RESUME
 from bsync.errors import BsyncError, notice
 
 STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]

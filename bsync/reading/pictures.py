@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from bsync.errors import BsyncError
 from bsync.experiment.pictures import Picture
@@ -16,7 +16,8 @@ from bsync.study.root import find_file
 
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 MAX_IMAGE_BYTES = 20_000_000
-PLAIN_MODES = ("L", "RGB", "RGBA")
+TURNED = range(2, 9)
+"""The orientations in EXIF of a picture that is not stored upright."""
 
 
 def read_picture(given: Any) -> Picture:
@@ -44,11 +45,24 @@ def _checked(data: bytes, name: str) -> Picture:
     if len(data) > MAX_IMAGE_BYTES:
         raise BsyncError(f"{name} is larger than the limit of {MAX_IMAGE_BYTES // 10**6} MB.")
     try:
-        with Image.open(BytesIO(data), formats=IMAGE_FORMATS) as image:
-            image.load()
-    except (OSError, Image.DecompressionBombError):
+        image = Image.open(BytesIO(data), formats=IMAGE_FORMATS)
+        image.load()
+    except (OSError, SyntaxError, Image.DecompressionBombError):
         raise BsyncError(f"{name} is not a readable {'/'.join(IMAGE_FORMATS)} picture.") from None
-    return Picture.of(data)
+    _check_depth(image, name)
+    picture = Picture.of(data)
+    if image.getexif().get(ExifTags.Base.Orientation) not in TURNED:
+        return picture
+    # A camera only notes which way is up, and a model may not read that note.
+    upright = BytesIO()
+    ImageOps.exif_transpose(image).save(upright, image.format, quality=95)
+    return Picture(picture.digest, upright.getvalue())
+
+
+def _check_depth(image: Image.Image, name: str) -> None:
+    """Converting it would clip every value at 255, and so show the model a white picture."""
+    if image.mode.startswith(("I", "F")):
+        raise BsyncError(f"{name} has more than 8 bits for its grey. Scale it to 0 to 255 first.")
 
 
 @lru_cache(maxsize=64)
@@ -66,8 +80,12 @@ def _from_data_url(url: str) -> Picture:
 
 
 def _from_pixels(image: Image.Image) -> Picture:
-    if image.mode not in PLAIN_MODES:
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    _check_depth(image, "A PIL image")
+    image = ImageOps.exif_transpose(image)
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode != "L":
+        image = image.convert("RGB")
     return _encoded(image.mode, image.size, image.tobytes())
 
 

@@ -10,6 +10,7 @@ import os
 import resource
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,9 +20,9 @@ from scipy.special import softmax
 from studies import ROOT
 
 import bsync
-from benchmarks.timing import judged, quietly, timed
+from benchmarks.arithmetic import count_prefixes, flops_a_second, flops_a_token
+from benchmarks.timing import judged, quietly
 from bsync.calls.backends import engine
-from bsync.calls.backends.fast_linear import PrepackedLinear
 
 MODEL = os.environ.get("BENCH_MODEL", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 QUESTIONS = int(os.environ.get("BENCH_QUESTIONS", "5"))
@@ -46,7 +47,7 @@ def watched(model, work):
 
     def noted(groups):
         replies = answer(groups)
-        calls.extend(zip([request for group in groups for request in group], replies, strict=True))
+        calls.extend(zip(chain(*groups), replies, strict=True))
         finished.append(time.perf_counter())
         return replies
 
@@ -63,25 +64,6 @@ def by_bsync(model):
         return watched(model, lambda: measure(f"local:{MODEL}", **options, out=Path(folder)))
 
 
-def flops_a_token(config):
-    """Two for each weight of the layers' matrices. Attention and the output layer count nothing."""
-    heads = config.num_attention_heads + config.num_key_value_heads
-    head_size = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
-    columns = 2 * heads * head_size + 3 * config.intermediate_size
-    return 2 * config.num_hidden_layers * config.hidden_size * columns
-
-
-@torch.inference_mode()
-def flops_a_second(config):
-    """The best rate of the model's widest product, by torch's default kernel or by oneDNN's."""
-    rows = torch.randn(1024, config.hidden_size)
-    layer = torch.nn.Linear(config.hidden_size, config.intermediate_size)
-    seconds = [timed(lambda: layer(rows)) for _ in range(3)]
-    layer = PrepackedLinear(layer, torch.float32)
-    seconds += [timed(lambda: layer(rows)) for _ in range(10)]
-    return 2 * rows.numel() * config.intermediate_size / min(seconds)
-
-
 def by_harness(prompts, tokens):
     """Its seconds for the distinct prompts, and how far its probabilities are from ours.
 
@@ -89,7 +71,10 @@ def by_harness(prompts, tokens):
     """
     ordered = sorted(prompts, key=lambda text: len(tokens[text]))
     batch = ordered[max(0, (len(ordered) - PEER_BATCH) // 2) :][:PEER_BATCH]
-    pairs = [(text, f" {letter}") for text in batch for letter in prompts[text][0].categories]
+    pairs = []
+    for text in batch:
+        request, _ = prompts[text]
+        pairs += [(text, f" {letter}") for letter in request.categories]
     command = (ROOT / ".tools/lm-eval/bin/python", "-c", HARNESS, MODEL, PEER_BATCH)
     seconds, scores = json.loads(quietly(*command, input=json.dumps(pairs)).splitlines()[-1])
     scores, gaps = iter(scores), []
@@ -102,7 +87,7 @@ def by_harness(prompts, tokens):
 
 def report_limit(model, ours, calls):
     prompts = {model.checkpoint.encode(request).tokens for request, _ in calls}
-    new = len({prompt[: end + 1] for prompt in prompts for end in range(len(prompt))})
+    new = count_prefixes(prompts)
     print(f"{MODEL}: {len(calls)} choices, {len(prompts)} distinct prompts, {new:,} new tokens")
     print(f"bsync {ours:.1f} s, {new / ours:.1f} new tokens/s, {model.tree.computed:,} computed")
     rate = flops_a_second(model.checkpoint.config)

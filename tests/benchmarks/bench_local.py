@@ -9,38 +9,34 @@ import openai
 import torch
 from ollama_server import NAME, REPOSITORY, ollama_server
 
+from benchmarks.bench_choices import watched
 from benchmarks.timing import judged, timed
 from bsync.calls.backends import engine
 from bsync.calls.backends.chats import chat
 from bsync.calls.backends.checkpoint import Checkpoint
 from bsync.calls.budget import Budget
+from bsync.calls.collector import Collector
 from bsync.experiment.arms import FOUR_ARMS
 from bsync.experiment.design import Experiment
-from bsync.experiment.prompts import build_request
-from bsync.experiment.settings import RequestSettings
+from bsync.experiment.settings import ModelSettings, Study
 from bsync.reading.taskfiles import load_task
-from bsync.recording.archive import Archive
-from bsync.experiment.settings import Study
 
 BATCH, AT_ONCE = 30, 8
 
 
 def by_bsync():
     model, budget = f"local:{REPOSITORY}", Budget()
-    digits = {model: RequestSettings(reply_format="digits")}  # Its JSON does not sum to 1.
-    experiment = Experiment(model, load_task("stereotypes"), requests=digits)
-    archive = Archive(None, Study())
-    engine.load(REPOSITORY)
-    seconds = timed(lambda: archive.collect([experiment.run(FOUR_ARMS, 10)], budget))
-    transcript = archive.transcript(experiment)
-    slots = [slot for slot in transcript.log.attempts if slot.rep == 0]
-    requests = [
-        build_request(experiment, s, transcript.message(s), seed) for seed, s in enumerate(slots)
-    ]
+    digits = ModelSettings(reply_format="digits")  # Its JSON does not sum to 1.
+    experiment = Experiment(model, load_task("stereotypes"), requests={model: digits.request})
+    collector, run = Collector(None, Study(models={model: digits})), experiment.run(FOUR_ARMS, 10)
+    seconds, calls = watched(engine.load(REPOSITORY), lambda: collector.collect([run], budget))
+    first = set()
+    for arm in FOUR_ARMS:
+        first.update(experiment.seed_for(slot, 0) for slot in run.slots(arm) if slot.rep == 0)
+    requests = [request for request, _ in calls if request.seed in first]
     # Sorting spares the peers padding, and lets them reuse a cached prompt.
-    return budget.calls / seconds, sorted(
-        requests, key=lambda r: (len(r.message), r.system, r.user)
-    )
+    requests.sort(key=lambda request: (len(request.turns[-1][1]), request.turns))
+    return budget.calls / seconds, requests
 
 
 def by_generate(requests):

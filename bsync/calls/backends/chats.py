@@ -72,4 +72,6 @@ def _in_parts(text: str, pictures: Iterator[Picture]) -> list[dict[str, Any]]:
 def data_url(picture: Picture) -> str:
     """The picture as a URL that holds it."""
     mime = Image.open(BytesIO(picture.data)).get_format_mimetype()
+    if mime == "image/mpo":  # A camera's JPEG with a second frame. Servers know no such type.
+        mime = "image/jpeg"
     return f"data:{mime};base64,{base64.b64encode(picture.data).decode()}"

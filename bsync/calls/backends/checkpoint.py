@@ -1,13 +1,12 @@
-"""Loads a Hugging Face model, and turns requests into its tokens."""
+"""A Hugging Face model, loaded: its weights, and the inputs that they take."""
 
 import json
 import re
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from functools import cache, cached_property, lru_cache
 from io import BytesIO
 from pathlib import Path
@@ -17,11 +16,10 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
-from jinja2 import TemplateError
 from PIL import Image
 from torch import Tensor
 
-from bsync.calls.backends.chats import parts_of
+from bsync.calls.backends.chat_template import ChatTemplate
 from bsync.calls.backends.number_tokens import Numerals
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError
@@ -29,10 +27,6 @@ from bsync.experiment.pictures import Picture
 
 VISION_ARCHITECTURE = "idefics3"
 OPENINGS = {"forced_json": '{"', "digits": "[0.", "letter": "Answer:"}
-# Some chat templates state the date, and a log must be recorded again with the same prompts.
-TODAY = datetime(2026, 1, 1)
-CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-OPEN_THINKING = re.compile(r"<((?:\w+:)?think(?:ing)?|thought|reasoning)>\s*\Z")
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -103,16 +97,15 @@ class Checkpoint:
         with _loading(name):
             self.revision = current_revision(name)
             config = read_config(name, self.revision)
+            self.sees = config.model_type == VISION_ARCHITECTURE
             self._load_tokenizer(revision=self.revision)
             self._load_model(config, revision=self.revision)
         self.served = f"{name}@{self.revision}" if self.revision else Path(name).resolve().name
         self.image_features = lru_cache(maxsize=64)(self._image_features)
         self.letter_token = cache(self._letter_token)
         self.continuation = lru_cache(maxsize=1024)(self._continuation)
-        self.takes_parts = cache(self._takes_parts)
 
     def _load_model(self, config: Any, **where: Any) -> None:
-        self.sees = config.model_type == VISION_ARCHITECTURE
         config.dtype = None  # So the weights come as they are stored, whatever the config says.
         widen = self.dtype == "float32"
         self.model = _loader(self.name, config).from_pretrained(
@@ -145,10 +138,7 @@ class Checkpoint:
         self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
             self.name, trust_remote_code=False, **where
         )
-        if not self.tokenizer.chat_template:
-            raise BsyncError(f"{self.name} has no chat template. Use an instruction-tuned model.")
-        template = self.tokenizer.get_chat_template()
-        self.tokenizer.chat_template = CLOCK.sub(lambda now: repr(TODAY.strftime(now[2])), template)
+        self.template = ChatTemplate(self.name, self.tokenizer, self.sees)
         special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
         self.special = re.compile(f"({'|'.join(map(re.escape, special)) or '(?!)'})")
         self.digits = self.tokenizer.convert_tokens_to_ids(list("0123456789"))
@@ -162,47 +152,11 @@ class Checkpoint:
         finally:
             self.config._attn_implementation = usual
 
-    def _render(self, turns: Iterable[tuple[str, str]], parts: bool, pictures: bool = False) -> str:
-        chat = []
-        for role, text in turns:
-            content: Any = text
-            if parts:
-                pieces = parts_of(text) if pictures else [text]
-                content = [
-                    {"type": "image"} if words is None else {"type": "text", "text": words}
-                    for words in pieces
-                ]
-            chat.append({"role": role, "content": content})
-        return self.tokenizer.apply_chat_template(
-            chat, tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
-
-    def _takes_parts(self, roles: tuple[str, ...]) -> bool:
-        """Templates drop in silence a role that they lack, and some a content that is no list."""
-        parts = self.sees or "Hello" not in self._render([("user", "Hello")], parts=False)
-        marked = [(role, f"(number {place})") for place, role in enumerate(roles, 1)]
-        text = self._render(marked, parts)
-        for role, mark in marked:
-            if mark not in text:
-                raise TemplateError(f"it drops the {role} turn {mark}")
-        return parts
-
     def prompt(self, request: Request) -> str:
         """The conversation as the model reads it, up to its turn."""
-        table, turns = f'under [models."local:{self.name}"] in study.toml', request.turns
         if request.pictures and not self.sees:
             raise cannot_see(self.name)
-        try:
-            parts = self.takes_parts(tuple(role for role, _ in turns))
-            text = self._render(turns, parts, bool(request.pictures))
-        except TemplateError as error:
-            raise BsyncError(
-                f"The chat template of {self.name} refuses this chat: {error}. "
-                f"If it takes no system turn there, set system_role = false {table}."
-            ) from None
-        thinking = OPEN_THINKING.search(text)
-        if thinking:  # This template has no switch for it.
-            text += f"\n</{thinking[1]}>\n\n"
+        text = self.template.render(request.turns, bool(request.pictures))
         if request.pictures:
             fence = "<fake_token_around_image>"
             picture = f"{fence}<global-img>{'<image>' * self.tokens_per_image}{fence}"
@@ -221,20 +175,17 @@ class Checkpoint:
         if not self.special.search("".join(content for _, content in request.turns)):
             return self.tokens(self.prompt(request))
         mark = uuid.uuid4().hex  # Breaks up the user's look-alikes until the text is split.
-        turns = tuple(
-            (role, self.special.sub(lambda found: mark.join(found[0]), content))
-            for role, content in request.turns
-        )
-        text = self.prompt(replace(request, turns=turns))
-        return [
-            token
-            for index, part in enumerate(self.special.split(text))
-            for token in self.tokenizer.encode(
-                part.replace(mark, ""),
-                add_special_tokens=False,
-                split_special_tokens=index % 2 == 0,
+        turns = []
+        for role, content in request.turns:
+            turns.append((role, self.special.sub(lambda found: mark.join(found[0]), content)))
+        text = self.prompt(replace(request, turns=tuple(turns)))
+        tokens = []
+        for place, part in enumerate(self.special.split(text)):
+            is_text = place % 2 == 0  # The template's special tokens stand between.
+            tokens += self.tokenizer.encode(
+                part.replace(mark, ""), add_special_tokens=False, split_special_tokens=is_text
             )
-        ]
+        return tokens
 
     def encode(self, request: Request) -> Prompt:
         """The request as the model reads it, or an error if it is too long."""
@@ -280,7 +231,8 @@ class Checkpoint:
 
     def pixels(self, picture: Picture) -> Tensor:
         """The picture as the model's vision tower takes it."""
-        image = Image.open(BytesIO(picture.data)).convert("RGB")
+        # The processor lays it on white. Otherwise, what is transparent would turn black.
+        image = Image.open(BytesIO(picture.data))
         return self.image_processor(
             [[image]], do_image_splitting=False, return_tensors="pt"
         ).pixel_values

@@ -11,6 +11,8 @@ PATIENCE_SECONDS = 30
 
 
 class Cluster:
+    """A connection to the scheduler at `address`, once that has a worker."""
+
     def __init__(self, address: str) -> None:
         self.address = address
         try:
@@ -33,7 +35,7 @@ class Cluster:
             ) from None
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The scheduler hands a dead worker's batch to another, with the same seeds."""
+        """The function's result, from a worker. If that one dies, another takes over."""
         future = self.client.submit(function, *arguments, pure=False)
         while True:
             try:
@@ -46,4 +48,5 @@ class Cluster:
                 ) from None
 
     def close(self) -> None:
+        """Hang up. The scheduler and its workers go on."""
         self.client.close()

@@ -30,7 +30,8 @@ def _header_value(variable: str | None) -> str:
 
 
 def _default_url(kind: str, provider: Provider) -> str:
-    if url := provider.url or _variable(provider.url_variable):
+    url = provider.url or _variable(provider.url_variable)
+    if url:
         return url
     variable = f"Set {provider.url_variable}, or give" if provider.url_variable else "Give"
     raise BsyncError(
@@ -55,13 +56,15 @@ def _split(kind: str, url: str) -> SplitResult:
 
 def _spellings(secrets: list[str]) -> list[str]:
     """Each as a URL or JSON would write it too, the longest first."""
-    long = (secret for secret in secrets if len(secret) >= SHORTEST_SECRET)
-    every = {way for s in long for way in (s, quote(s, safe=""), json.dumps(s)[1:-1])}
+    every = set()
+    for secret in secrets:
+        if len(secret) >= SHORTEST_SECRET:
+            every |= {secret, quote(secret, safe=""), json.dumps(secret)[1:-1]}
     return sorted(every, key=len, reverse=True)
 
 
 class Endpoint:
-    """`shown` is the URL without credentials, for logs and messages."""
+    """A server's URL and headers. `shown` is the URL without credentials, for logs and errors."""
 
     def __init__(self, kind: str, base_url: str | None, key_variable: str | None = None) -> None:
         provider = PROVIDERS[kind]

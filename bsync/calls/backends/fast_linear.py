@@ -1,4 +1,4 @@
-"""The same products through oneDNN, whose CPU kernels beat torch's default ones."""
+"""Linear layers that multiply through oneDNN, whose CPU kernels beat torch's default ones."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ class PrepackedLinear(nn.Module):
         return self.packed.to_dense().to(self.stored)
 
     def forward(self, x: Tensor) -> Tensor:
+        """What the layer that it replaced would give."""
         product = torch.ops.mkldnn._linear_pointwise(
             x.to(self.dtype), self.packed, self.bias, "none", [], ""
         )

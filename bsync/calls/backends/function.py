@@ -14,6 +14,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from bsync.calls.backends.chats import chat, under
 from bsync.calls.backends.model import Model, Reply
@@ -85,6 +86,21 @@ def _made_of(function: Any) -> object:
     return function.__code__, id(function.__globals__), held, defaults
 
 
+def _as_text(answer: Any) -> str:
+    """What a function returned, as a served model would have written it."""
+    if isinstance(answer, str):
+        return answer
+    if isinstance(answer, BaseModel):
+        return answer.model_dump_json(by_alias=True)  # Its schema has the aliases.
+    if isinstance(answer, dict | list | tuple | np.ndarray):
+        return json.dumps(answer, default=lambda value: np.asarray(value).tolist())
+    raise BsyncError(
+        f"The function returned {type(answer).__name__}. It must return the reply's text, a dict "
+        "keyed by category, a list in the categories' order, or a dict, list or pydantic object "
+        "that fits the schema."
+    )
+
+
 class FunctionModel(Model):
     """Calls `function(messages)`, with those of OPTIONS that it takes as keywords.
 
@@ -124,32 +140,28 @@ class FunctionModel(Model):
         return f"bsync.named({self.label}, {quoted})"
 
     def is_made_like(self, agent: Callable[..., Any]) -> bool:
-        """A lambda that each conversation makes anew is still one model."""
+        """Whether it has this one's code and values, as a lambda that is made anew has."""
         with suppress(ValueError):  # Arrays that are not the same object.
             return _made_of(self.function) == _made_of(unwrapped(agent))
         return False
 
-    def _call(self, request: Request) -> Reply:
-        function = request.function or self.function
+    def _options_for(self, request: Request) -> dict[str, Any]:
         sent = under(self.settings, request)
         options = {name: getattr(sent, name) for name in self.options}
-        if "schema" in options:
-            options["schema"] = json.loads(options["schema"] or "null")
-            if options["schema"] is None:
-                del options["schema"]
+        schema = options.pop("schema", None)
+        if schema:
+            options["schema"] = json.loads(schema)
         if request.max_tokens is None and self.settings.max_tokens == USUAL_CAP:
             options.pop("max_tokens", None)  # Nobody set a cap, so its own default holds.
-        answer = function(chat(sent), **options)
+        return options
+
+    def _call(self, request: Request) -> Reply:
+        function = request.function or self.function
+        answer = function(chat(under(self.settings, request)), **self._options_for(request))
         if inspect.iscoroutine(answer):
             answer = asyncio.run_coroutine_threadsafe(answer, self.loop).result()
-        if not isinstance(answer, str | dict | list | tuple | np.ndarray):
-            raise BsyncError(
-                f"The function returned {type(answer).__name__}. It must return the reply's text, "
-                "a dict keyed by category, or a list in the categories' order."
-            )
-        if not isinstance(answer, str):
-            answer = json.dumps(answer, default=lambda value: np.asarray(value).tolist())
-        return Reply(answer.encode(errors="replace").decode(), served=self.plain_name)
+        text = _as_text(answer)
+        return Reply(text.encode(errors="replace").decode(), served=self.plain_name)
 
     def submit(self, request: Request) -> "Future[Reply]":
         return self.pool.submit(self._call, request)

@@ -1,7 +1,6 @@
 """Grows samples with transformers' `generate`, which serves any model and any length."""
 
 import inspect
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,37 +12,54 @@ from bsync.calls.backends.samples import Sample
 TOKENS_PER_BATCH = 4096
 
 
-def _batches(samples: list[Sample], pads: bool) -> Iterator[list[list[Sample]]]:
-    """Rows of similar length. Letters with one prompt share a row."""
-    rows: dict[object, list[Sample]] = {}
+Row = list[Sample]
+"""The samples that one row of a batch serves."""
+
+
+def _width(row: Row) -> int:
+    return len(row[0].prompt.tokens)
+
+
+def _rows(samples: list[Sample]) -> list[Row]:
+    """Shortest first. Votes with one prompt write nothing, and so share a row."""
+    rows: dict[object, Row] = {}
     for sample in sorted(samples, key=lambda sample: len(sample.prompt.tokens)):
-        rows.setdefault(sample if sample.longest else sample.prompt, []).append(sample)
-    batch: list[list[Sample]] = []
-    for row in rows.values():
-        width, longest = len(row[0].prompt.tokens), max(r[0].longest for r in [row, *batch])
-        full = (len(batch) + 1) * (width + longest) > TOKENS_PER_BATCH
-        if batch and (full or (not pads and width > len(batch[0][0].prompt.tokens))):
-            yield batch
-            batch = []
-        batch.append(row)
-    yield from filter(None, [batch])
+        owner = sample if sample.longest else sample.prompt
+        rows.setdefault(owner, []).append(sample)
+    return list(rows.values())
+
+
+def _has_room(batch: list[Row], row: Row, may_pad: bool) -> bool:
+    if not may_pad and _width(row) > _width(batch[0]):
+        return False
+    longest = max(member[0].longest for member in [*batch, row])
+    return (len(batch) + 1) * (_width(row) + longest) <= TOKENS_PER_BATCH
 
 
 def grow(checkpoint: Checkpoint, samples: list[Sample]) -> None:
+    """Give each sample its reply, in batches of similar length."""
     # A model that cannot be told positions may read the padding, or count it.
-    pads = "position_ids" in inspect.signature(checkpoint.model.forward).parameters
-    for rows in _batches(samples, pads):
-        _generate(checkpoint, rows)
+    may_pad = "position_ids" in inspect.signature(checkpoint.model.forward).parameters
+    batches: list[list[Row]] = []
+    for row in _rows(samples):
+        if batches and _has_room(batches[-1], row, may_pad):
+            batches[-1].append(row)
+        else:
+            batches.append([row])
+    for batch in batches:
+        _generate(checkpoint, batch)
 
 
-def _generate(checkpoint: Checkpoint, rows: list[list[Sample]]) -> None:
+def _padded(rows: list[Tensor]) -> Tensor:
+    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_side="left")
+
+
+def _generate(checkpoint: Checkpoint, rows: list[Row]) -> None:
     prompts = [row[0].prompt for row in rows]
     tokens = [torch.tensor(prompt.tokens) for prompt in prompts]
-    ids, mask = (
-        nn.utils.rnn.pad_sequence(parts, batch_first=True, padding_side="left")
-        for parts in (tokens, list(map(torch.ones_like, tokens)))
-    )
-    pixels = [checkpoint.pixels(picture) for prompt in prompts for picture in prompt.pictures]
+    pixels: list[Tensor] = []
+    for prompt in prompts:
+        pixels.extend(map(checkpoint.pixels, prompt.pictures))
     unread: list[list[int]] = [[] for _ in rows]
     done = torch.zeros(len(rows), dtype=torch.bool)
 
@@ -55,13 +71,14 @@ def _generate(checkpoint: Checkpoint, rows: list[list[Sample]]) -> None:
                 for sample in row:
                     unread[index] += sample.take(sample.needed(logits[index]))
                 done[index] = not unread[index]
-            forced[index, 0 if done[index] else unread[index].pop(0)] = 0
+            token = 0 if done[index] else unread[index].pop(0)
+            forced[index, token] = 0
         return forced
 
     pictures: dict[str, Any] = {"pixel_values": torch.cat(pixels)} if pixels else {}
     checkpoint.model.generate(
-        ids,
-        attention_mask=mask,
+        _padded(tokens),
+        attention_mask=_padded(list(map(torch.ones_like, tokens))),
         max_new_tokens=max(row[0].longest for row in rows) + 1,
         logits_processor=[choose],
         stopping_criteria=[lambda *_, **__: done],

@@ -33,7 +33,7 @@ def answer_batch(name: str, dtype: str, groups: list[list[Request]], keep: set[s
         return engine.load(name, keep, dtype).answer(groups)
 
 
-def _parts(request: Request) -> tuple[str, str]:
+def _question_and_news(request: Request) -> tuple[str, str]:
     """The question that a call opens, if it is no follow-up, and the text that is new in it."""
     last = request.turns[-1][1]
     if any(role == "assistant" for role, _ in request.turns):
@@ -84,15 +84,16 @@ class LocalModel(Model):
         and so learn which follow-ups are ready, before it can send a later question.
         """
         choices = [r for r in self.flying.values() if r.reply_format == "letter"]
-        prompts = {request.turns: _parts(request) for request in choices}.values()
-        hungry = (
+        prompts = {request.turns: _question_and_news(request) for request in choices}.values()
+        is_hungry = (
             sum(len(new) for _, new in prompts) < NEW_CHARACTERS_PER_BATCH
             and len(prompts) < PROMPTS_PER_BATCH
             # However short, each question will fill its share of the cache with follow-ups.
             and len({question for question, _ in prompts if question}) < QUESTIONS_PER_BATCH
             and len(self.flying) - len(choices) < TEXTS_PER_BATCH
         )
-        self.capacity = min(len(self.flying) + hungry, CALLS_PER_BATCH)
+        wanted = len(self.flying) + 1 if is_hungry else len(self.flying)
+        self.capacity = min(wanted, CALLS_PER_BATCH)
 
     def _forget(self, futures: list["Future[Reply]"]) -> None:
         with self.changed:
@@ -141,8 +142,10 @@ class LocalModel(Model):
                 self._answer(batch)
 
     def _answer(self, batch: list[list[Waiting]]) -> None:
-        groups = [[request for request, _ in calls] for calls in batch]
-        futures = [future for calls in batch for _, future in calls]
+        groups, futures = [], []
+        for calls in batch:
+            groups.append([request for request, _ in calls])
+            futures += [future for _, future in calls]
         work = self.name, self.settings.dtype, groups, {model.name for model in _open.copy()}
         try:
             if self.cluster:

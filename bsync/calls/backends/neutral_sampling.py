@@ -21,6 +21,7 @@ class NeutralSampling:
     has_warned: bool = False
 
     def fields(self) -> dict[str, Any]:
+        """The values to send with the next request."""
         ours = self.offered.keys() - self.refused - set(self.set_by_user)
         names = self._as_the_logs_began(ours) if self.begun_with else ours
         return {name: value for name, value in self.offered.items() if name in names}
@@ -48,7 +49,8 @@ class NeutralSampling:
         """Stop sending what a server objects to. True means that the request is worth resending."""
         ours = self.offered.keys() - set(self.set_by_user)
         named = {name for name in ours if name in sent and re.search(rf"\b{name}\b", complaint)}
-        if new := named - self.refused:
+        new = named - self.refused
+        if new:
             names = ", ".join(sorted(new))
             notice(f"{self.model} takes no value for {names}, so the server's own holds.")
         self.refused |= named

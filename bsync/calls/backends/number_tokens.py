@@ -43,7 +43,9 @@ class Numerals:
     def after(self, written: str) -> Tensor:
         """The places of the tokens that go on with the number, and then of those that end it."""
         whole, point, decimals = written.partition(".")
-        return self._after_shape(re.sub("[1-9]", "1", whole) + point + "1" * len(decimals))
+        # Numbers of one shape allow the same tokens, so each shape is worked out once.
+        shape = re.sub("[1-9]", "1", whole) + point + "1" * len(decimals)
+        return self._after_shape(shape)
 
     def _allowed(self, written: str) -> Tensor:
         places = [p for p, text in enumerate(self.texts) if BEGINNING.fullmatch(written + text)]

@@ -6,7 +6,10 @@ chat that passes the context.
 
 import json
 import re
+from itertools import chain
 from typing import Any
+
+from bsync.calls.backends.untrusted_json import at
 
 FINGERPRINT = "fp_ollama"
 FIRST_THAT_KEEPS_A_CHAT_WHOLE = (0, 12, 6)
@@ -22,45 +25,42 @@ _NOT_OPTIONS = ("model", "logprobs", "top_logprobs", "think", "format", "keep_al
 
 
 def has_own_api(version: Any) -> bool:
-    """Judged from the reply to /api/version."""
+    """Whether that version, as /api/version gives it, can be told to keep a chat whole."""
     numbers = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", str(version))
     return bool(numbers and tuple(map(int, numbers.groups())) >= FIRST_THAT_KEEPS_A_CHAT_WHOLE)
 
 
-def _message(message: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(message["content"], str):
-        return message
-    texts, images = [], []
-    for part in message["content"]:
+def _as_messages(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """Ollama puts a message's pictures before its text. So one that follows text opens another."""
+    role, content = message["role"], message["content"]
+    if isinstance(content, str):
+        return [message]
+    messages: list[dict[str, Any]] = []
+    for part in content:
+        if not messages or messages[-1]["content"]:
+            messages.append({"role": role, "content": "", "images": []})
         if part["type"] == "text":
-            texts.append(part["text"])
+            messages[-1]["content"] = part["text"]
         else:
-            images.append(part["image_url"]["url"].partition(",")[2])
-    return {"role": message["role"], "content": "\n\n".join(texts), "images": images}
-
-
-def _at(table: Any, *path: str) -> Any:
-    """What a user's `extra` or a server's reply holds there, whatever its shape."""
-    for name in path:
-        table = table.get(name) if isinstance(table, dict) else None
-    return table
+            messages[-1]["images"].append(part["image_url"]["url"].partition(",")[2])
+    return messages
 
 
 def own_request(body: dict[str, Any]) -> dict[str, Any]:
-    """Every field that Ollama has no other place for is one of its `options`."""
+    """A chat completions request in Ollama's form. Fields with no other place are `options`."""
     request: dict[str, Any] = {"stream": False, "truncate": False, "shift": False}
     options: dict[str, Any] = {"temperature": 1, "top_p": 1}  # As in its compatible API.
     for name, value in body.items():
         if name == "messages":
-            request[name] = list(map(_message, value))
+            request[name] = list(chain.from_iterable(map(_as_messages, value)))
         elif name in ("max_tokens", "max_completion_tokens"):
             options["num_predict"] = value
         elif name in ("reasoning_effort", "reasoning"):
-            effort = _at(value, "effort") or value
+            effort = at(value, "effort") or value
             request["think"] = False if effort == "none" else effort
         elif name == "response_format":
-            is_object = _at(value, "type") == "json_object"
-            request["format"] = "json" if is_object else _at(value, "json_schema", "schema")
+            is_object = at(value, "type") == "json_object"
+            request["format"] = "json" if is_object else at(value, "json_schema", "schema")
         elif name == "stop" and isinstance(value, str):
             options[name] = [value]
         elif name in _NOT_OPTIONS:
@@ -71,14 +71,14 @@ def own_request(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_completion(content: bytes) -> bytes:
-    """An error, or anything else that is no reply, is left as it is."""
+    """Ollama's reply as a chat completion. An error, or anything else, is left as it is."""
     try:
         body = json.loads(content)
     except (ValueError, RecursionError):
         return content
-    if not _at(body, "message") or _at(body, "error"):
+    if not at(body, "message") or at(body, "error"):
         return content
-    text, thinking = _at(body, "message", "content"), _at(body, "message", "thinking")
+    text, thinking = at(body, "message", "content"), at(body, "message", "thinking")
     choice = {
         "message": {"content": text, "reasoning": thinking},
         # It gives up on a reply that repeats one token, and would do so on every try.

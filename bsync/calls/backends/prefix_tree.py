@@ -41,6 +41,7 @@ class Branch(NamedTuple):
 
     @property
     def place(self) -> Place:
+        """Where it has got to."""
         return self.path[-1], self.sample.request.reply_format
 
     def with_guess(self) -> "Branch":
@@ -58,6 +59,11 @@ class Piece(NamedTuple):
     """How many of its last tokens need logits."""
 
 
+def _by_beginning(sample: Sample) -> tuple[list[str], tuple[int, ...]]:
+    """An order in which prompts that begin alike stand together."""
+    return [picture.digest for picture in sample.prompt.pictures], sample.prompt.tokens
+
+
 def _attend(
     _: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any
 ) -> tuple[Tensor, None]:
@@ -71,12 +77,14 @@ transformers.AttentionInterface.register("bsync_tree", _attend)
 
 
 class PrefixTree:
+    """A model's cache of `size` slots. `computed` counts the tokens that it has read."""
+
     def __init__(self, checkpoint: Checkpoint, size: int | None = None) -> None:
         self.checkpoint, self.size, self.computed = checkpoint, 1, 0
         self.memory: list[list[Tensor]] = []
         """Keys and values, for each call of attention in a pass."""
         window = self._window()
-        slot_bytes = sum(part.nbytes for layer in self.memory for part in layer) or 1
+        slot_bytes = sum(keys.nbytes + values.nbytes for keys, values in self.memory) or 1
         self.size = size or min(max(CACHE_BYTES // slot_bytes, FEWEST_SLOTS), MOST_SLOTS)
         self.reach = min(self.size, window)
         """The longest path that it can serve."""
@@ -108,6 +116,7 @@ class PrefixTree:
         self.memory, self.computed = [], 0
 
     def grow(self, samples: list[Sample]) -> None:
+        """Give each sample its reply. All must be within `reach`."""
         try:
             for batch in self._batches(samples):
                 self._grow(batch)
@@ -119,7 +128,7 @@ class PrefixTree:
         """As many at a time as have room for their prompts and their longest replies."""
         batch: list[Sample] = []
         room, last = self.size, Prompt((), ())
-        for sample in sorted(samples, key=lambda sample: sample.prompt):
+        for sample in sorted(samples, key=_by_beginning):
             pictures, tokens = sample.prompt
             shared = len(commonprefix([last.tokens, tokens])) if pictures == last.pictures else 0
             room -= len(tokens) - shared + sample.longest
@@ -128,7 +137,8 @@ class PrefixTree:
                 batch, room = [], self.size - len(tokens) - sample.longest
             batch.append(sample)
             last = sample.prompt
-        yield from filter(None, [batch])
+        if batch:
+            yield batch
 
     def _grow(self, samples: list[Sample]) -> None:
         for sample in samples:  # First, so that no token which this batch needs gives way.
@@ -231,26 +241,37 @@ class PrefixTree:
         for edge in reversed(edges):
             self.slots.move_to_end(edge)
 
+    def _visible(self, pieces: list[Piece]) -> Tensor:
+        """[token, slot]: each token sees its own path, up to itself."""
+        lengths = [len(piece.tokens) for piece in pieces]
+        visible = torch.zeros(sum(lengths), self.size, dtype=torch.bool)
+        for piece, rows in zip(pieces, visible.split(lengths), strict=True):
+            causal = torch.ones(len(rows), len(piece.path), dtype=torch.bool)
+            rows[:, piece.path] = causal.tril(len(piece.path) - len(rows))
+        return visible
+
+    def _inputs(self, pieces: list[Piece], ids: Tensor) -> tuple[str, Tensor]:
+        """The model's argument, by name: the tokens, or their embeddings if some are pictures."""
+        if all(piece.embeddings is None for piece in pieces):
+            return "input_ids", ids
+        embeddings = self.checkpoint.model.get_input_embeddings()(ids)
+        lengths = [len(piece.tokens) for piece in pieces]
+        for piece, rows in zip(pieces, embeddings.split(lengths), strict=True):
+            if piece.embeddings is not None:
+                rows[:] = piece.embeddings
+        return "inputs_embeds", embeddings
+
     @torch.inference_mode()
     def _compute(self, pieces: list[Piece]) -> Tensor:
         """Fill the pieces' slots, and return the logits that each wants."""
-        places = [
-            (token, path[position], position, position >= len(path) - wanted)
-            for path, tokens, _, wanted in pieces
-            for position, token in enumerate(tokens, len(path) - len(tokens))
-        ]
+        places = []
+        for path, tokens, _, wanted in pieces:
+            for position, token in enumerate(tokens, len(path) - len(tokens)):
+                places.append((token, path[position], position, position >= len(path) - wanted))
         ids, slots, positions, is_wanted = torch.tensor(places).T
         self.computed += len(ids)
-        visible = torch.zeros(len(ids), self.size, dtype=torch.bool)
-        lengths = [len(piece.tokens) for piece in pieces]
-        for (path, *_), rows in zip(pieces, visible.split(lengths), strict=True):
-            causal = torch.ones(len(rows), len(path), dtype=torch.bool)
-            rows[:, path] = causal.tril(len(path) - len(rows))
-        name, inputs = "input_ids", ids
-        if any(piece.embeddings is not None for piece in pieces):
-            name, inputs = "inputs_embeds", self.checkpoint.model.get_input_embeddings()(ids)
-            for piece, rows in zip(pieces, inputs.split(lengths), strict=True):
-                rows[:] = rows if piece.embeddings is None else piece.embeddings
+        visible = self._visible(pieces)
+        name, inputs = self._inputs(pieces, ids)
         logits = []
         for part in torch.arange(len(ids)).chunk(ceil(len(ids) / ROWS_PER_PASS)):
             self.filling, self.blocks, self.layer = slots[part], blocks_of(visible[part]), 0
@@ -266,10 +287,12 @@ class PrefixTree:
         return torch.cat(logits)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+        """Store a layer's new keys and values, and let each token attend to its path."""
         new = [part[0].transpose(0, 1) for part in (key, value)]
         if self.layer == len(self.memory):
             self.memory.append([part.new_empty(self.size, *part.shape[1:]) for part in new])
-        memory, self.layer = self.memory[self.layer], self.layer + 1
+        memory = self.memory[self.layer]
+        self.layer += 1
         for stored, part in zip(memory, new, strict=True):
             stored[self.filling] = part
         return attention(query, memory[0], memory[1], self.blocks, scale)

@@ -6,8 +6,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Provider:
-    """`fields` go with every request. They turn thinking off wherever every model allows that.
+    """What one kind of server needs and takes.
 
+    `fields` go with every request. They turn thinking off wherever every model allows that.
     `neutral` turns off the sampling defaults of its models.
     """
 

@@ -22,7 +22,7 @@ SENTENCE_END = re.compile(r"[^\W\d]\S*[.!?]|\S\s*\n")
 
 
 class Sample:
-    """It has its own generator, so that its batch cannot change it."""
+    """One reply on its way. It has its own generator, so that its batch cannot change it."""
 
     longest = 0
     """The most tokens that the model may have to read after the prompt."""
@@ -124,7 +124,9 @@ class Digits(Sample):
         digits, separator = self.checkpoint.digits, self.checkpoint.separator
         self.probabilities.append(self._draw(logits[digits]))
         if len(self.chosen) < 2 * len(self.request.categories):
-            return [digits[self.chosen[-1]], *([] if len(self.chosen) % 2 else separator)]
+            digit = digits[self.chosen[-1]]
+            ends_a_number = len(self.chosen) % 2 == 0
+            return [digit, *separator] if ends_a_number else [digit]
         pairs = zip(self.chosen[::2], self.chosen[1::2], strict=True)
         text = "[" + ", ".join(f"0.{tens}{ones}" for tens, ones in pairs) + "]"
         return self._end(text, self.longest - len(separator))
@@ -168,7 +170,8 @@ class BySchema(Text):
         self.matcher = LLMatcher(checkpoint.guide, grammar, log_level=0)
 
     def take(self, logits: Tensor) -> list[int]:
-        allowed = np.frombuffer(self.matcher.compute_logit_bias(), np.uint8).nonzero()[0]
+        bias = np.frombuffer(self.matcher.compute_logit_bias(), np.uint8)
+        allowed = bias[: len(logits)].nonzero()[0]
         masked = torch.full_like(logits, -torch.inf)
         masked[allowed] = logits[allowed]
         following = super().take(masked)
@@ -188,7 +191,9 @@ class Sentence(Text):
         self._draw(logits)
         text, count = self._text(), len(self.chosen)
         ended = self.chosen[-1] in self.checkpoint.stop_tokens or SENTENCE_END.search(text)
-        return self._end(text, count) if ended or count == self.longest else self.chosen[-1:]
+        if ended or count == self.longest:
+            return self._end(text, count)
+        return self.chosen[-1:]
 
 
 SAMPLES = {

@@ -1,7 +1,6 @@
-"""A model behind a chat completions API, called through the `openai` client."""
+"""A model behind a chat completions API: each call's tries, and the checks on its reply."""
 
 import asyncio
-import json
 import threading
 from collections.abc import Collection
 from concurrent.futures import Future
@@ -9,20 +8,21 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-import httpx2
-import openai
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
 from bsync.calls.backends import ollama
-from bsync.calls.backends.chats import chat, under
+from bsync.calls.backends.chats import under
+from bsync.calls.backends.connection import Connection
 from bsync.calls.backends.context_check import ContextCheck
 from bsync.calls.backends.endpoint import Endpoint
+from bsync.calls.backends.failures import RESUME, Failure
 from bsync.calls.backends.letter_chances import MassWatch
 from bsync.calls.backends.model import CUT_OFF, Model, Reply
 from bsync.calls.backends.neutral_sampling import NeutralSampling
 from bsync.calls.backends.pacing import Pacer, backoff
 from bsync.calls.backends.providers import NEUTRAL_BY_OWNER, RAISE_OLLAMAS_CONTEXT
-from bsync.calls.backends.responses import CHECK_URL, IN_TABLE, RESUME, Failure, ResponseReader
+from bsync.calls.backends.request_body import body_of
+from bsync.calls.backends.responses import ResponseReader
 from bsync.calls.backends.served_votes import LetterChances, kept_if_voted
 from bsync.calls.backends.temperature_check import TemperatureCheck
 from bsync.calls.requests import Request
@@ -33,23 +33,7 @@ TRIES = 12
 TRIES_ON_AN_UNPROVEN_URL = 4
 LONGEST_WAIT = 300
 WAIT_WORTH_A_NOTICE = 4
-CONNECT_SECONDS = 5
-LOOKUP_SECONDS = 10
 MOST_TESTS_OF_A_CONTEXT = 3
-
-_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-
-
-def _response_format(mode: str, categories: tuple[str, ...]) -> dict[str, Any]:
-    if mode == "json_object":
-        return {"type": mode}
-    schema = {
-        "type": "object",
-        "properties": {name: {"type": "number"} for name in categories},
-        "required": list(categories),
-        "additionalProperties": False,
-    }
-    return {"type": mode, mode: {"name": "probabilities", "strict": True, "schema": schema}}
 
 
 def _outcome(state: RetryCallState) -> Any:
@@ -79,7 +63,7 @@ class ServedModel(Model):
         self._temperature = TemperatureCheck(self._test)
         self._tests: dict[object, list[Reply]] = {}
         self._pacer = Pacer(self.capacity)
-        self._client = self._connect()
+        self._connection = Connection(self._endpoint, settings)
         self._root = self._endpoint.url.removesuffix("/v1")
         self._uses_ollamas_api = False
         self._proven = self._halted = False
@@ -88,43 +72,6 @@ class ServedModel(Model):
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="bsync", daemon=True)
         self._thread.start()
-
-    def _connect(self) -> openai.AsyncOpenAI:
-        try:
-            http = httpx2.AsyncClient(
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=self.capacity),
-                event_hooks={"request": [self._set_headers]},
-                follow_redirects=False,
-                trust_env=not self._endpoint.is_local,  # A proxy cannot reach our own loopback.
-                verify=not self._endpoint.is_local,  # Plain HTTP need load no certificates.
-            )
-            return openai.AsyncOpenAI(
-                api_key="none",
-                base_url=self._endpoint.url,
-                default_query=self._endpoint.query,
-                max_retries=0,
-                timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-                http_client=http,
-            )
-        except (httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
-            cause = type(error).__name__  # Its text may quote a proxy's password.
-        raise BsyncError(
-            f"Cannot prepare a connection to {self.server} ({cause}). "
-            "Check base_url, and the proxy and certificate variables in the environment."
-        )
-
-    async def _set_headers(self, request: httpx2.Request) -> None:
-        """Replace them all: the client adds OpenAI's from the environment, whatever the URL."""
-        request.headers = httpx2.Headers(
-            {
-                "Host": request.url.netloc.decode(),
-                "User-Agent": self._client.user_agent,
-                "Accept": "application/json",
-                "Content-Type": "application/json",
-                "Content-Length": str(len(request.content)),
-                **self._endpoint.headers,
-            }
-        )
 
     def provider_fields(self) -> dict[str, Any]:
         """The provider's defaults under the user's `extra`. Tables are merged key by key."""
@@ -137,37 +84,11 @@ class ServedModel(Model):
     def resume(self, begun_with: Collection[str]) -> None:
         self._sampling.begun_with.append(begun_with)
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        settings, fields = self.settings, self.provider_fields()
-        cap = settings.token_cap_field or self._provider.token_cap_field
-        request = under(settings, request)
-        body: dict[str, Any] = {"model": self.name, "messages": chat(request)}
-        body[cap] = request.max_tokens
-        if self._provider.takes_seed and settings.seed != "omit":
-            body["seed"] = request.seed
-        if settings.temperature != "omit":
-            body["temperature"] = request.temperature
-        if settings.json_mode != "off" and request.reply_format == "json":
-            body["response_format"] = _response_format(settings.json_mode, request.categories)
-        if request.reply_format == "schema":
-            body["response_format"] = self._format_for(json.loads(request.schema or "{}"))
-        if settings.logprobs and request.reply_format == "letter":
-            return body | {"logprobs": True, "top_logprobs": self._provider.top_logprobs} | fields
-        # Servers refuse the length of a list that is not asked for.
-        unasked = {"top_logprobs"} if settings.logprobs else set()
-        return body | {name: value for name, value in fields.items() if name not in unasked}
-
-    def _format_for(self, schema: dict[str, Any]) -> dict[str, Any]:
-        """Not strict, which would refuse most schemas. The reply is checked against it here."""
-        is_unasked = self.settings.json_mode == "off" and not self._provider.takes_a_schema
-        if self.settings.json_mode == "json_object" or is_unasked:
-            return {"type": "json_object"}
-        return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-
     def tests_for(self, request: Request) -> int:
         tests = 0
-        if self.settings.logprobs and request.reply_format == "letter":
-            tests += request.temperature not in (0, 1)
+        lists_chances = self.settings.logprobs and request.reply_format == "letter"
+        if lists_chances and request.temperature not in (0, 1):
+            tests += 1
         if self.kind == "ollama" and not self._uses_ollamas_api:
             tests += MOST_TESTS_OF_A_CONTEXT
         return tests
@@ -255,7 +176,7 @@ class ServedModel(Model):
         if not (self._proven or self._sampling.offered):
             await self._identify()
         self._waiting.discard(task)
-        body = self._body(request)
+        body = body_of(request, self.name, self.settings, self._provider, self.provider_fields())
         outcome = await self._post(request, body)
         self._waiting.add(task)
         if isinstance(outcome, Reply):
@@ -272,45 +193,21 @@ class ServedModel(Model):
     async def _identify(self) -> None:
         """Ask which program the server is, where the MODEL string leaves that open."""
         if self.kind == "ollama":
-            if ollama.has_own_api(await self._look_up(f"{self._root}/api/version", "version")):
+            version = await self._connection.look_up(f"{self._root}/api/version", "version")
+            if ollama.has_own_api(version):
                 self._uses_ollamas_api, self._sampling.offered = True, ollama.NEUTRAL
         elif self.kind == "compatible":
-            owner = await self._look_up("/models", "data", 0, "owned_by")
+            owner = await self._connection.look_up("/models", "data", 0, "owned_by")
             if str(owner) in NEUTRAL_BY_OWNER:
                 self._sampling.offered = NEUTRAL_BY_OWNER[owner]
-
-    async def _look_up(self, url: str, *path: str | int) -> Any:
-        """None if the server does not say. If it is down, the call that follows will tell."""
-        try:
-            async with asyncio.timeout(LOOKUP_SECONDS):
-                found = (await self._client.get(url, cast_to=httpx2.Response)).json()
-            for step in path:
-                found = found[step]
-        except (openai.APIError, httpx2.HTTPError, OSError, ValueError, LookupError, TypeError):
-            return None
-        return found
 
     async def _post(self, request: Request, body: dict[str, Any]) -> Reply | Failure:
         url, is_ollamas = "/chat/completions", self._uses_ollamas_api
         if is_ollamas:
             url, body = f"{self._root}/api/chat", ollama.own_request(body)
-        try:
-            # The client's own timeout is per read, and keep-alive newlines would reset it.
-            async with asyncio.timeout(self.settings.timeout):
-                # The typed call costs more, and builds objects from fields that may be absent.
-                response = await self._client.post(url, body=body, cast_to=httpx2.Response)
-        except openai.APIStatusError as error:
-            response = error.response
-        except TimeoutError:
-            cause = f"no reply within {self.settings.timeout:g} seconds"
-            remedy = f"Raise timeout {IN_TABLE}. {RESUME}"
-            return Failure("passing", cause, remedy, may_be_billed=True)
-        except (openai.APIError, httpx2.HTTPError, OSError) as error:
-            root = error.__cause__ or error
-            detail = self._endpoint.quote(str(root)) or type(root).__name__
-            if isinstance(root, _NO_CONNECTION):
-                return Failure("unreachable", f"cannot connect ({detail})", f"{CHECK_URL} {RESUME}")
-            return Failure("passing", f"the connection broke ({detail})", may_be_billed=True)
+        response = await self._connection.post(url, body)
+        if isinstance(response, Failure):
+            return response
         content = ollama.as_completion(response.content) if is_ollamas else response.content
         reader = ResponseReader(self._endpoint, self.name, request)
         return reader.read(response.status_code, response.headers, content)
@@ -342,7 +239,8 @@ class ServedModel(Model):
         failure = _outcome(state)
         tries = f" after {state.attempt_number} tries" if state.attempt_number > 1 else ""
         asked = ""
-        if (seconds := failure.retry_after or 0) > LONGEST_WAIT:
+        seconds = failure.retry_after or 0
+        if seconds > LONGEST_WAIT:
             span = timedelta(seconds=round(min(seconds, 1e9)))
             asked = f" The server asks for a wait of {seconds:.0f} seconds ({span})."
         raise BsyncError(
@@ -365,7 +263,7 @@ class ServedModel(Model):
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self._client.close()
+        await self._connection.close()
         await self._loop.shutdown_asyncgens()
 
     def close(self) -> None:

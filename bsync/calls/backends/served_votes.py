@@ -35,7 +35,7 @@ def _vote(request: Request, text: str) -> str | None:
 
 
 def kept_if_voted(request: Request, reply: Reply) -> Reply:
-    """A reply that has stated its choice loses nothing by being cut off."""
+    """The reply, no longer counted as cut off if it has stated its choice."""
     if reply.problem != "truncated":
         return reply
     assert request.question
@@ -62,10 +62,11 @@ def _deciding_token(request: Request, reply: Reply, vote: str) -> list[Candidate
     pattern = re.compile(_MENTION.format(vote))
     written = [token[0].text.translate(_SPELLINGS) for token in reply.tokens]
     # Paired from the end, since the tokens may begin with thinking that the text lacks.
-    found = (list(pattern.finditer(text))[::-1] for text in (reply.text, "".join(written)))
-    pairs = list(zip(*found, strict=False))[:MENTIONS_TO_TRY]
+    of_text = list(pattern.finditer(reply.text))
+    of_tokens = list(pattern.finditer("".join(written)))
+    pairs = list(zip(reversed(of_text), reversed(of_tokens), strict=False))[:MENTIONS_TO_TRY]
     for in_text, in_tokens in reversed(pairs):
-        if in_text is pairs[0][0] or _vote(request, reply.text[: in_text.end()]) == vote:
+        if in_text is of_text[-1] or _vote(request, reply.text[: in_text.end()]) == vote:
             place = bisect_right(list(accumulate(map(len, written))), in_tokens.start())
             return _as_printed(reply.tokens[place]) if _TOKEN.fullmatch(written[place]) else None
     return None
@@ -80,12 +81,13 @@ class LetterChances:
     lone: int = 0
 
     def add(self, request: Request, reply: Reply, temperature: float) -> Reply:
-        """`temperature` is what is still to be applied to the server's probabilities."""
+        """The reply with its chances. `temperature` is what the server has not yet applied."""
         if reply.problem or not reply.text:
             return reply
         if not reply.tokens:
             raise BsyncError(f"{self.watch.model} sent no log-probabilities. {DO_WITHOUT}")
-        if not (vote := _vote(request, reply.text)):
+        vote = _vote(request, reply.text)
+        if not vote:
             return reply
         token = _deciding_token(request, reply, vote)
         listed = []

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri, softmax
@@ -69,13 +69,22 @@ class SimulatedAgents:
     def mean_reply(
         self, prior: np.ndarray, own: np.ndarray | None, neighbor: np.ndarray | None
     ) -> np.ndarray:
-        """A vector that is not shown leaves its weight with the prior."""
+        """The expected reply. A vector that is not shown leaves its weight with the prior."""
         mean = prior
         if own is not None:
             mean = mean + self.self * (own - prior)
         if neighbor is not None:
             mean = mean + self.peer * (neighbor - prior)
         return np.maximum(mean, 0)
+
+
+def _as_vector(line: Any, request: Request) -> np.ndarray | None:
+    """A line of the message, if it is shown. Votes count as each letter's share."""
+    if not line:
+        return None
+    if request.shown.kind is CHOICE:
+        return np.array([line.count(letter) / len(line) for letter in request.categories])
+    return np.array(line)
 
 
 class SimulatedModel:
@@ -89,14 +98,12 @@ class SimulatedModel:
         if request.reply_format == "text":
             return Reply(SENTENCE, served="simulated")
         agents, shown, names = self.agents, request.shown, request.categories
-        lines = [shown.own, shown.peers]
-        if shown.kind is CHOICE:
-            lines = [v and [v.count(name) / len(v) for name in names] for v in lines]
         if request.question:
             prior = question_prior(request.persona, request.question, agents.spread, agents.skill)
         else:
             prior = persona_prior(request.persona, len(names), agents.spread)
-        mean = agents.mean_reply(prior, *(np.array(line) if line else None for line in lines))
+        own, peers = _as_vector(shown.own, request), _as_vector(shown.peers, request)
+        mean = agents.mean_reply(prior, own, peers)
         if not request.question:
             mean = np.random.default_rng(request.seed).dirichlet(agents.tau * mean)
         # For a question these are the probabilities that its vote is drawn from.

@@ -33,6 +33,7 @@ class TemperatureCheck:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def is_applied(self, request: Request, reply: Reply) -> bool:
+        """Whether the probabilities in that reply are at the request's temperature already."""
         host = reply.served.partition(" via ")[2]
         async with self.lock:
             can_tell = _spread(list(_first_candidates(reply).values())) >= LEAST_SPREAD
@@ -46,5 +47,6 @@ class TemperatureCheck:
         other = replace(request, temperature=request.temperature * factor, max_tokens=PROBE_TOKENS)
         first, second = _first_candidates(reply), _first_candidates(await self.exchange(other))
         both = first.keys() & second.keys()
-        before, after = (_spread([listed[text] for text in both]) for listed in (first, second))
+        before = _spread([first[text] for text in both])
+        after = _spread([second[text] for text in both])
         return abs(after - before / factor) < abs(after - before)

@@ -1,5 +1,6 @@
 """Attention over a tree's slots, in blocks of neighbouring tokens that see much the same ones."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ STARTING_A_BLOCK = 1000
 
 
 class Block(NamedTuple):
+    """Neighbouring tokens that attend together."""
+
     rows: slice
     slots: Tensor
     """Those that any of its tokens sees."""
@@ -23,9 +26,8 @@ def _cost(queries: int, seen: np.ndarray) -> int:
     return STARTING_A_BLOCK + (queries + GATHERING_A_SLOT) * int(np.count_nonzero(seen))
 
 
-def blocks_of(visible: Tensor) -> list[Block]:
-    """`visible` is [token, slot]. A token joins the block before it where that costs less."""
-    rows = visible.numpy()
+def _starts_of_blocks(rows: np.ndarray) -> list[int]:
+    """A token joins the block before it where that costs less than starting another."""
     starts, seen = [0], rows[0]
     for place, row in enumerate(rows[1:], 1):
         queries, wider = place - starts[-1], seen | row
@@ -35,12 +37,22 @@ def blocks_of(visible: Tensor) -> list[Block]:
         else:
             starts.append(place)
             seen = row
+    return starts
+
+
+def blocks_of(visible: Tensor) -> list[Block]:
+    """The blocks for a pass, given what is `visible`, as [token, slot]."""
+    edges = [*_starts_of_blocks(visible.numpy()), len(visible)]
     blocks = []
-    for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+    for start, end in pairwise(edges):
         slots = visible[start:end].any(0).nonzero()[:, 0]
         mask = torch.where(visible[start:end, slots], 0.0, -torch.inf)
         blocks.append(Block(slice(start, end), slots, mask))
     return blocks
+
+
+def _gathered(memory: Tensor, slots: Tensor) -> Tensor:
+    return memory.index_select(0, slots).float().transpose(0, 1)[None]
 
 
 def attention(
@@ -52,9 +64,7 @@ def attention(
     """
     wide, mixed = query.float(), []
     for rows, slots, mask in blocks:
-        key, value = (
-            m.index_select(0, slots).float().transpose(0, 1)[None] for m in (keys, values)
-        )
+        key, value = _gathered(keys, slots), _gathered(values, slots)
         mixed.append(
             nn.functional.scaled_dot_product_attention(
                 wide[:, :, rows], key, value, mask, scale=scale, enable_gqa=True

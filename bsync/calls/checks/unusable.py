@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from bsync.calls.backends import is_simulated
+from bsync.calls.backends.failures import IN_TABLE, RESUME
 from bsync.calls.backends.model import NO_CHANCES, TOO_LONG
-from bsync.calls.backends.responses import IN_TABLE, ONLY_THINKING, RESUME
+from bsync.calls.backends.responses import ONLY_THINKING
 from bsync.calls.jobs import Job
 from bsync.errors import BsyncError
 from bsync.experiment.answers import Call, is_settled

@@ -1,0 +1,33 @@
+"""The least arithmetic that a local model's calls need, and how fast this processor does it."""
+
+import torch
+
+from benchmarks.timing import timed
+from bsync.calls.backends.fast_linear import PrepackedLinear
+
+
+def count_prefixes(sequences):
+    """How many tokens must be read, if sequences that begin alike share that beginning."""
+    prefixes = set()
+    for tokens in sequences:
+        prefixes.update(tuple(tokens[: end + 1]) for end in range(len(tokens)))
+    return len(prefixes)
+
+
+def flops_a_token(config):
+    """Two for each weight of the layers' matrices. Attention and the output layer count nothing."""
+    heads = config.num_attention_heads + config.num_key_value_heads
+    head_size = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
+    columns = 2 * heads * head_size + 3 * config.intermediate_size
+    return 2 * config.num_hidden_layers * config.hidden_size * columns
+
+
+@torch.inference_mode()
+def flops_a_second(config):
+    """The best rate of the model's widest product, by torch's default kernel or by oneDNN's."""
+    rows = torch.randn(1024, config.hidden_size)
+    layer = torch.nn.Linear(config.hidden_size, config.intermediate_size)
+    seconds = [timed(lambda: layer(rows)) for _ in range(3)]
+    layer = PrepackedLinear(layer, torch.float32)
+    seconds += [timed(lambda: layer(rows)) for _ in range(10)]
+    return 2 * rows.numel() * config.intermediate_size / min(seconds)
