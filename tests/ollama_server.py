@@ -31,7 +31,7 @@ FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
 )
-START_SECONDS = 60
+START_SECONDS = 180
 MODELFILE = '''FROM .
 TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
@@ -41,19 +41,37 @@ PARAMETER stop <|im_end|>
 '''
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
-def _wait_until_listening(server, port, log):
+def _wait_until_ready(server, check, log):
     deadline = time.monotonic() + START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+        with suppress(OSError):
+            check()
             return
         time.sleep(0.1)
-    raise RuntimeError(f"Ollama did not start:\n{log.read_text()[-2000:]}")
+    raise RuntimeError(f"{server.args[0]} did not start:\n{log.read_text()[-2000:]}")
+
+
+@contextmanager
+def running(command, check, log, environment=None):
+    """Yields a server's process, once `check` no longer raises OSError."""
+    with log.open("wb") as output:
+        server = subprocess.Popen(command, env=environment, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        _wait_until_ready(server, check, log)
+        yield server
+    finally:
+        server.terminate()  # Ollama then stops the process that holds the model.
+        try:
+            server.wait(30)
+        except subprocess.TimeoutExpired:
+            server.kill()
+            server.wait()
 
 
 def _import(program, environment, folder, repository, parameters):
@@ -79,7 +97,7 @@ def ollama_server(repository=REPOSITORY, parallel=8, context=1024, **parameters)
     if not program:
         raise RuntimeError("There is no `ollama` on PATH. conda-forge has it.")
     with TemporaryDirectory(prefix="ollama-") as temporary:
-        home, port = Path(temporary), _free_port()
+        home, port = Path(temporary), free_port()
         environment = os.environ | {
             "HOME": str(home),
             "OLLAMA_MODELS": str(home / "models"),
@@ -88,19 +106,10 @@ def ollama_server(repository=REPOSITORY, parallel=8, context=1024, **parameters)
             "OLLAMA_CONTEXT_LENGTH": str(context),
             "OLLAMA_NO_CLOUD": "1",
         }
-        log = home / "server.log"
-        with log.open("wb") as output:
-            server = subprocess.Popen(
-                [program, "serve"], env=environment, stdout=output, stderr=subprocess.STDOUT
-            )
-        try:
-            _wait_until_listening(server, port, log)
+
+        def is_listening():
+            socket.create_connection(("127.0.0.1", port), timeout=1).close()
+
+        with running([program, "serve"], is_listening, home / "server.log", environment):
             _import(program, environment, home / "weights", repository, parameters)
             yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.terminate()  # Ollama then stops the process that holds the model.
-            try:
-                server.wait(30)
-            except subprocess.TimeoutExpired:
-                server.kill()
-                server.wait()

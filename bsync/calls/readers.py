@@ -82,6 +82,11 @@ def validator_for(schema: str) -> Any:
         kind.check_schema(rules)
     except SchemaError as error:
         raise BsyncError(f"schema is not a JSON Schema: {error.message}.") from None
+    if not rules.keys() & kind.VALIDATORS.keys():  # Such as an example in the schema's place.
+        raise BsyncError(
+            "schema has no keyword of JSON Schema, so any reply would fit. Write one such as "
+            '{"type": "object", "properties": {…}}, or give a pydantic model.'
+        )
     whole = specification_with(kind.META_SCHEMA["$schema"]).create_resource(rules)
     _check_references(whole, Registry().resolver_with_root(whole))
     return kind(rules, registry=Registry())  # With no registry, it would fetch from the web.

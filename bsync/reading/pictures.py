@@ -80,6 +80,8 @@ def _from_data_url(url: str) -> Picture:
 
 
 def _from_pixels(image: Image.Image) -> Picture:
+    if not (image.width and image.height):
+        raise BsyncError("A PIL image has no pixels.")
     _check_depth(image, "A PIL image")
     image = ImageOps.exif_transpose(image)
     if image.has_transparency_data:

@@ -11,6 +11,7 @@ NAMES = (
     "local",
     "choices",
     "chats",
+    "json",
     "build",
     "log",
     "analyse",

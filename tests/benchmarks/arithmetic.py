@@ -1,5 +1,7 @@
 """The least arithmetic that a local model's calls need, and how fast this processor does it."""
 
+from functools import partial
+
 import torch
 
 from benchmarks.timing import timed
@@ -23,11 +25,17 @@ def flops_a_token(config):
 
 
 @torch.inference_mode()
-def flops_a_second(config):
-    """The best rate of the model's widest product, by torch's default kernel or by oneDNN's."""
+def flops_a_second(config, dtype=torch.float32):
+    """The best rate of the model's widest product, by torch's default kernel or by oneDNN's.
+
+    It is in float32, unless the processor has instructions that make `dtype` faster.
+    """
     rows = torch.randn(1024, config.hidden_size)
     layer = torch.nn.Linear(config.hidden_size, config.intermediate_size)
-    seconds = [timed(lambda: layer(rows)) for _ in range(3)]
-    layer = PrepackedLinear(layer, torch.float32)
-    seconds += [timed(lambda: layer(rows)) for _ in range(10)]
+    kernels = [layer, PrepackedLinear(layer, torch.float32)]
+    if dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        kernels.append(PrepackedLinear(layer, dtype))
+    seconds = []
+    for kernel in kernels:
+        seconds += [timed(partial(kernel, rows)) for _ in range(10)]
     return 2 * rows.numel() * config.intermediate_size / min(seconds)

@@ -7,7 +7,6 @@ Nobody is charged for loading the model.
 import gc
 import json
 import os
-import resource
 import tempfile
 import time
 from itertools import chain
@@ -21,7 +20,7 @@ from studies import ROOT
 
 import bsync
 from benchmarks.arithmetic import count_prefixes, flops_a_second, flops_a_token
-from benchmarks.timing import judged, quietly
+from benchmarks.timing import judged, peak_megabytes, quietly
 from bsync.calls.backends import engine
 
 MODEL = os.environ.get("BENCH_MODEL", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
@@ -55,6 +54,14 @@ def watched(model, work):
         start = time.perf_counter()
         work()
     return finished[-1] - start, calls
+
+
+@torch.inference_mode()
+def fill_the_cache(model):
+    """Occupy all its memory, as a long run does."""
+    for keys, values in model.tree.memory:
+        keys.zero_()
+        values.zero_()
 
 
 def by_bsync(model):
@@ -99,10 +106,8 @@ def report_limit(model, ours, calls):
 def main():
     model = engine.load(MODEL)
     ours, calls = by_bsync(model)
-    with torch.inference_mode():
-        for keys, values in model.tree.memory:  # Occupy the whole cache, as a long run does.
-            keys.zero_(), values.zero_()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    fill_the_cache(model)
+    peak = peak_megabytes() / 1000
     report_limit(model, ours, calls)
     print(f"peak memory {peak:.2f} GB ({'meets' if peak < 10 else 'MISSES'} the target of 10 GB)")
     prompts = {model.checkpoint.prompt(request): (request, reply) for request, reply in calls}

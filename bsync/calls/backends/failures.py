@@ -36,6 +36,7 @@ _TOO_LONG = re.compile(
 _NO_ROOM = re.compile(r"could not finish the message|output limit was reached")
 _IN_FLIGHT = re.compile(r"in.flight.(budget|requests)")
 _ALTERNATION = re.compile(r"alternat|(successive|consecutive) (user|assistant)")
+_FORMAT = "response_format|json_schema|json_object"
 _PASSING = (408, 409, 425)
 
 # What a server's complaint mentions, and the setting that answers it. The first match counts.
@@ -59,7 +60,7 @@ _SETTINGS = {
         "A model that thinks may take no temperature. Set extra = {{ {thinking_off} }} {table}, "
         'or else temperature = "omit".'
     ),
-    "response_format|json_schema|json_object": (
+    _FORMAT: (
         'Change json_mode {table}. Every server takes "off", and some only one of "json_object" '
         'and "json_schema".'
     ),
@@ -71,6 +72,10 @@ _SETTINGS = {
         "Correct extra {table}. Thinking is usually turned off by extra = {{ {thinking_off} }}."
     ),
 }
+_OTHER_FORMAT = (
+    f'Simplify the schema, or set json_mode {IN_TABLE}. With "json_object" the server is asked '
+    'only for JSON, and with "json_schema" to hold the reply to the schema.'
+)
 
 
 @dataclass(frozen=True)
@@ -188,6 +193,8 @@ class ErrorReader:
             return out_of_order
         # A model's own name may hold a word such as "seed" or "thinking".
         said = re.sub(rf"(?<!\w){re.escape(self.name.lower())}(?!\w)", "", said)
+        if self.request.schema and re.search(_FORMAT, said):
+            return _OTHER_FORMAT
         thinking_off = self.endpoint.provider.thinking_off
         for words, remedy in _SETTINGS.items():
             if re.search(words, said):
