@@ -312,6 +312,11 @@ def test_a_server_is_sent_the_schema_and_asked_again_until_its_reply_fits(schema
     assert json.dumps(Forecast.model_json_schema(), ensure_ascii=False) in sent.prompt
 
 
+def test_read_turns_the_json_into_the_pydantic_object():
+    form = {"schema": Forecast, "read": Forecast.model_validate_json}
+    assert rows(lambda _: FORECAST, QUESTION, **form).value[0] == Forecast(**FORECAST)
+
+
 def test_a_provider_that_takes_no_schema_is_asked_for_an_object(monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-0123456789")
     with Loopback(Script(completion(json.dumps(FORECAST)))) as server:
