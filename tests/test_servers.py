@@ -307,11 +307,11 @@ def test_a_server_that_ignores_the_temperature_stops_the_run(run, asked, draws_a
 def test_honest_draws_are_not_doubted_however_long_the_run(trimmed):
     rng = np.random.default_rng(0)
     for _ in range(20):
-        watch = DrawWatch()
+        watch = DrawWatch("m")
         for chances in rng.dirichlet([0.3] * 4, 2000).tolist():
             weights = [chance if chance > trimmed else 0 for chance in chances]
             watch.see(chances, random.Random(str(chances)).choices(range(4), weights)[0])
-            assert not watch.complaint("m")
+            assert not watch.is_against_them
 
 
 # Sampling defaults.

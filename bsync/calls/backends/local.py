@@ -55,7 +55,8 @@ class LocalModel(Model):
             cluster = import_extra("bsync.calls.backends.cluster", "cluster", "A scheduler")
             self.cluster = cluster.Cluster(settings.scheduler)
             lanes = self.cluster.workers
-        self.capacity = 4 * CALLS_PER_BATCH * lanes
+        # One batch runs while the next waits. A run that is stopping waits for all that it sent.
+        self.capacity = 2 * CALLS_PER_BATCH * lanes
         self.flying: dict[Future[Reply], Request] = {}
         self.waiting: dict[object, list[Waiting]] = {}
         self.changed = threading.Condition()

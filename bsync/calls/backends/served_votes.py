@@ -19,6 +19,7 @@ from bsync.reading.replies import after_thinking
 SURE = math.log(0.99)
 MOST_WITH_ROUNDING = 1.1
 LONE_CANDIDATES_TO_BEAR = 4
+UNREAD_VOTES_TO_STOP_FOR = 20
 MENTIONS_TO_TRY = 10
 DO_WITHOUT = "Use another model or server, or do without logprobs."
 
@@ -79,6 +80,7 @@ class LetterChances:
     watch: MassWatch
     has_listed: bool = False
     lone: int = 0
+    unread: int = 0
 
     def add(self, request: Request, reply: Reply, temperature: float) -> Reply:
         """The reply with its chances. `temperature` is what the server has not yet applied."""
@@ -97,6 +99,7 @@ class LetterChances:
                 if letter and letter[1] in request.categories and logprob > FLOOR:
                     listed.append((request.categories.index(letter[1]), logprob))
         if not listed:  # Chances among the letters describe replies that give one.
+            self._count_unread()
             return replace(reply, problem="invalid", reason=NO_CHANCES)
         places, scores = map(np.array, zip(*listed, strict=True))
         weights = tempered(scores, temperature)
@@ -105,6 +108,14 @@ class LetterChances:
         reply = replace(reply, probabilities=tuple(chances.tolist()), mass=mass)
         self.watch.see(reply)
         return reply
+
+    def _count_unread(self) -> None:
+        self.unread += 1
+        if self.unread >= UNREAD_VOTES_TO_STOP_FOR and not self.watch.votes:
+            raise BsyncError(
+                f"In none of {self.unread} votes did the tokens that {self.watch.model} lists show "
+                f"the letter. {DO_WITHOUT}"
+            )
 
     def _tells_enough(self, token: list[Candidate]) -> bool:
         """One candidate does if it is sure, from a server that can be seen to list more."""
