@@ -1,12 +1,12 @@
 """A real llama.cpp server on a free loopback port, for benchmarks."""
 
 import json
-import os
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, Request, build_opener
 
+import torch
 from benchmarks.timing import quietly
 from huggingface_hub import hf_hub_download
 from ollama_server import free_port, running
@@ -39,7 +39,7 @@ def llama_server(model, slots, tokens_a_slot):
             "--model": as_gguf(model),
             "--host": "127.0.0.1",
             "--port": port,
-            "--threads": os.cpu_count(),
+            "--threads": torch.get_num_threads(),
             "--threads-http": slots + 2,
             "--parallel": slots,
             "--ctx-size": slots * tokens_a_slot,
