@@ -31,8 +31,8 @@ FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
 )
-START_SECONDS = 180
-MODELFILE = '''FROM .
+START_SECONDS = 60
+MODELFILE = '''
 TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -41,47 +41,32 @@ PARAMETER stop <|im_end|>
 '''
 
 
-def free_port():
+def _free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
-def _wait_until_ready(server, check, log):
+def _wait_until_listening(server, port, log):
     deadline = time.monotonic() + START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError):
-            check()
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
             return
         time.sleep(0.1)
-    raise RuntimeError(f"{server.args[0]} did not start:\n{log.read_text()[-2000:]}")
+    raise RuntimeError(f"Ollama did not start:\n{log.read_text()[-2000:]}")
 
 
-@contextmanager
-def running(command, check, log, environment=None):
-    """Yields a server's process, once `check` no longer raises OSError."""
-    with log.open("wb") as output:
-        server = subprocess.Popen(command, env=environment, stdout=output, stderr=subprocess.STDOUT)
-    try:
-        _wait_until_ready(server, check, log)
-        yield server
-    finally:
-        server.terminate()  # Ollama then stops the process that holds the model.
-        try:
-            server.wait(30)
-        except subprocess.TimeoutExpired:
-            server.kill()
-            server.wait()
-
-
-def _import(program, environment, folder, repository, parameters):
+def _import(program, environment, folder, weights, parameters):
     """Without --quantize, Ollama keeps the weights as 16-bit floats."""
     folder.mkdir()
-    for name in FILES:
-        # Copies, because Ollama refuses the links that the Hugging Face cache is made of.
-        shutil.copyfile(hf_hub_download(repository, name), folder / name)
+    source = weights
+    if not isinstance(weights, Path):
+        source = "."
+        for name in FILES:
+            # Copies, because Ollama refuses the links that the Hugging Face cache is made of.
+            shutil.copyfile(hf_hub_download(weights, name), folder / name)
     lines = (f"PARAMETER {name} {value}\n" for name, value in parameters.items())
-    (folder / "Modelfile").write_text(MODELFILE + "".join(lines))
+    (folder / "Modelfile").write_text(f"FROM {source}{MODELFILE}" + "".join(lines))
     done = subprocess.run(
         [program, "create", NAME], cwd=folder, env=environment, capture_output=True, text=True
     )
@@ -91,13 +76,16 @@ def _import(program, environment, folder, repository, parameters):
 
 
 @contextmanager
-def ollama_server(repository=REPOSITORY, parallel=8, context=1024, **parameters):
-    """Yields the base URL of a server that knows the model as NAME, and leaves nothing behind."""
+def ollama_server(weights=REPOSITORY, parallel=8, context=1024, **parameters):
+    """Yields the base URL of a server that knows the model as NAME, and leaves nothing behind.
+
+    `weights` is a Hugging Face repository, or the Path of a GGUF file.
+    """
     program = shutil.which("ollama")
     if not program:
         raise RuntimeError("There is no `ollama` on PATH. conda-forge has it.")
     with TemporaryDirectory(prefix="ollama-") as temporary:
-        home, port = Path(temporary), free_port()
+        home, port = Path(temporary), _free_port()
         environment = os.environ | {
             "HOME": str(home),
             "OLLAMA_MODELS": str(home / "models"),
@@ -106,10 +94,19 @@ def ollama_server(repository=REPOSITORY, parallel=8, context=1024, **parameters)
             "OLLAMA_CONTEXT_LENGTH": str(context),
             "OLLAMA_NO_CLOUD": "1",
         }
-
-        def is_listening():
-            socket.create_connection(("127.0.0.1", port), timeout=1).close()
-
-        with running([program, "serve"], is_listening, home / "server.log", environment):
-            _import(program, environment, home / "weights", repository, parameters)
+        log = home / "server.log"
+        with log.open("wb") as output:
+            server = subprocess.Popen(
+                [program, "serve"], env=environment, stdout=output, stderr=subprocess.STDOUT
+            )
+        try:
+            _wait_until_listening(server, port, log)
+            _import(program, environment, home / "weights", weights, parameters)
             yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.terminate()  # Ollama then stops the process that holds the model.
+            try:
+                server.wait(30)
+            except subprocess.TimeoutExpired:
+                server.kill()
+                server.wait()

@@ -1,37 +1,45 @@
 """The study's own calls: one repetition of nosync, self and sync, by Granite in bfloat16.
 
-bsync answers all 110. Each peer answers one agent's 22, with the same prompts and for as many
-tokens. Agents have different personas, and so share next to nothing. The peer's time is therefore
-scaled up by five, or by the tokens that must be read if that gives less.
+bsync answers all 110. A peer would take too long, and so gets one agent's 22, with the same prompts.
+Agents have different personas, and share next to nothing. Its time is therefore scaled up by five,
+or by the tokens that must be read if that gives less. It reads all the agent's prompts, and writes
+a part of the replies, whose time is scaled up to the length of ours. The peers batch and cache, and
+none of their rounds has to wait for another.
 
-Both peers are spared all that their caches allow. They read the prompts' common beginning once,
-and the rest of each distinct prompt once. They then write all 22 replies in one batch, as if no
-round had to wait for another.
-
-- `generate` is held to the same keys, and draws the digits. It runs in float32 or bfloat16,
-  whichever is faster in a short trial.
-- llama.cpp has the same bfloat16 weights. It writes freely, which is no more work than a grammar.
+- `generate` reads the prompts' common beginning once, and the rest of each distinct prompt once.
+  It then writes the first tokens of all 22 replies in one batch, held to the same keys. It runs in
+  float32 or bfloat16, whichever is faster in a short trial.
+- Ollama has the same bfloat16 weights, and five slots. Each slot has its own cache, and so gets
+  prompts that begin alike. It writes five replies at once and freely, which is no more work than a
+  grammar. conda-forge's own llama.cpp is built without AVX, and so would be no fair peer.
 - The limit is the distinct prefixes of prompts and replies, at a matrix product's best rate.
 
 Each part has a process of its own, and nobody is charged for loading the model. BENCH_MODEL names
 another Llama or Granite model.
 """
 
+import json
 import multiprocessing
 import os
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from copy import deepcopy
+from math import ceil
 from os.path import commonprefix
+from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
+from urllib.request import ProxyHandler, build_opener
 
 import torch
 import transformers
-from llama_server import llama_server
+from huggingface_hub import hf_hub_download
+from ollama_server import NAME, ollama_server
+from studies import ROOT
 
 from benchmarks.arithmetic import count_prefixes, flops_a_second, flops_a_token
 from benchmarks.bench_choices import fill_the_cache, watched
-from benchmarks.timing import judged, peak_megabytes, timed
+from benchmarks.timing import judged, peak_megabytes, quietly, timed
 from bsync.calls.backends import engine
 from bsync.calls.backends.samples import ForcedJson
 from bsync.calls.budget import Budget
@@ -44,6 +52,8 @@ from bsync.reading.taskfiles import load_task
 
 MODEL = os.environ.get("BENCH_MODEL", "ibm-granite/granite-3.3-2b-instruct")
 TRIAL_ROWS, TRIAL_TOKENS = 16, 2
+SLOTS = 5
+STEPS_OF_GENERATE = 12
 
 
 class Call(NamedTuple):
@@ -64,6 +74,10 @@ def apart(function, *arguments):
 def tokens_to_read(calls):
     """Nothing follows a reply's last token, so nobody reads it."""
     return count_prefixes(call.prompt + call.reply[:-1] for call in calls)
+
+
+def tokens_to_write(calls):
+    return sum(len(call.reply) for call in calls)
 
 
 def as_tokens(checkpoint, request, reply):
@@ -116,7 +130,7 @@ def cache_of_prompts(model, prompts, width):
 
     def read(tokens, cache):
         if tokens:
-            model(torch.tensor([tokens]), past_key_values=cache, logits_to_keep=1)
+            model(torch.tensor([tokens]), cache=cache, logits_to_keep=1)
         return cache
 
     common = commonprefix([prompt[:-1] for prompt in prompts])
@@ -135,77 +149,86 @@ def cache_of_prompts(model, prompts, width):
 
 @torch.inference_mode()
 def by_generate(calls, dtype):
-    """Its seconds, its peak memory, and one of its replies."""
+    """Its seconds for reading and for writing, and something that it wrote."""
     model, tokenizer = load(dtype), transformers.AutoTokenizer.from_pretrained(MODEL)
     digits = tokenizer.convert_tokens_to_ids(list("0123456789"))
     prompts = [call.prompt for call in calls]
     inputs = tokenizer.pad(
         {"input_ids": list(map(list, prompts))}, padding_side="left", return_tensors="pt"
     )
-    width, written = inputs.input_ids.shape[1], []
+    width = inputs.input_ids.shape[1]
 
     def allowed(row, tokens):
-        ahead = calls[row].reply[len(tokens) - width :]
-        if not ahead:
-            return [tokenizer.eos_token_id]
-        return digits if ahead[0] in digits else [ahead[0]]
+        ours = calls[row].reply[len(tokens) - width]
+        return digits if ours in digits else [ours]
 
-    def generate():
-        output = model.generate(
-            **inputs,
-            past_key_values=cache_of_prompts(model, prompts, width),
-            do_sample=True,
-            top_k=None,
-            temperature=calls[0].temperature,
-            max_new_tokens=max(len(call.reply) for call in calls),
-            prefix_allowed_tokens_fn=allowed,
-        )
-        written.append(tokenizer.decode(output[0, width:], skip_special_tokens=True))
+    start = time.perf_counter()
+    cache = cache_of_prompts(model, prompts, width)
+    has_read = time.perf_counter()
+    output = model.generate(
+        **inputs,
+        cache=cache,
+        do_sample=True,
+        top_k=None,
+        temperature=calls[0].temperature,
+        max_new_tokens=STEPS_OF_GENERATE,
+        prefix_allowed_tokens_fn=allowed,
+    )
+    writing = time.perf_counter() - has_read
+    writing *= tokens_to_write(calls) / output[:, width:].numel()
+    example = tokenizer.decode(output[0, width:])
+    return has_read - start, writing, f"{example!r}, in {peak_megabytes() / 1000:.1f} GB"
 
-    return timed(generate), peak_megabytes(), written[0]
+
+def as_gguf():
+    """The file of the model's weights, which is written once."""
+    folder = Path(hf_hub_download(MODEL, "config.json")).parent
+    tools = ROOT / ".tools/gguf"
+    file = tools / f"{MODEL.rpartition('/')[2]}-{folder.name[:8]}.gguf"
+    if not file.exists():
+        quietly(tools / "bin/python", ROOT / "tests/benchmarks/write_gguf.py", folder, file)
+    return file
 
 
-def by_llama_cpp(calls):
-    """Its seconds, its peak memory, and one of its replies."""
-    # It batches neighbouring slots, so those that end first stand last.
-    calls = sorted(calls, key=lambda call: -len(call.reply))
-    prompts = list(dict.fromkeys(call.prompt for call in calls))
-    room = max(len(call.prompt + call.reply) for call in calls) + 1
-    replies = []
-    with llama_server(MODEL, len(calls), room) as (server, post):
+def by_ollama(calls):
+    """Its seconds for reading and for writing, and something that it wrote."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    calls, share = sorted(calls, key=lambda call: call.prompt), ceil(len(calls) / SLOTS)
+    lanes = [calls[start : start + share] for start in range(0, len(calls), share)]
+    room = max(len(call.prompt + call.reply) for call in calls) + 8
+    opener, replies = build_opener(ProxyHandler({})), []
+    with (
+        ollama_server(as_gguf(), SLOTS, room, num_thread=torch.get_num_threads()) as url,
+        ThreadPoolExecutor(SLOTS) as pool,
+    ):
 
-        def read_and_save(tokens, name):
-            post("/completion", prompt=tokens, id_slot=0, n_predict=0)
-            post("/slots/0?action=save", filename=name)
+        def post(prompt, **options):
+            body = {"model": NAME, "prompt": tokenizer.decode(prompt), "raw": True, "stream": False}
+            content = json.dumps(body | {"options": options | {"repeat_penalty": 1}}).encode()
+            with opener.open(url.replace("/v1", "/api/generate"), content) as response:
+                return json.load(response)
 
-        def write(slot, call):
-            length = {"n_predict": len(call.reply), "ignore_eos": True}
-            options = {"id_slot": slot, "temperature": call.temperature, **length}
-            return post("/completion", prompt=call.prompt, **options)
+        def read(lane):
+            for prompt in dict.fromkeys(call.prompt for call in lane):
+                counted = post(prompt, num_predict=1)["prompt_eval_count"]
+                assert counted == len(prompt), "Ollama has split a prompt into other tokens."
 
-        def answer():
-            for number, prompt in enumerate(sorted(prompts)):  # Each reuses the one before it.
-                read_and_save(prompt[:-1], f"prompt-{number}")
-            for slot, call in enumerate(calls):
-                name = f"prompt-{sorted(prompts).index(call.prompt)}"
-                post(f"/slots/{slot}?action=restore", filename=name)
-            with ThreadPoolExecutor(len(calls)) as pool:
-                replies.extend(pool.map(write, range(len(calls)), calls))
+        def write(lane):
+            call = lane[-1]  # Its prompt is the one that the slot still has.
+            return post(call.prompt, num_predict=len(call.reply), temperature=call.temperature)
 
-        post("/completion", prompt=[1], id_slot=0, n_predict=1)
-        seconds, peak = timed(answer), peak_megabytes(server.pid)
-    for call, reply in zip(calls, replies, strict=True):
-        assert reply["timings"]["prompt_n"] == 1, "It has read a prompt again."
-        assert reply["tokens_predicted"] == len(call.reply)
-    return seconds, peak, replies[0]["content"]
+        post([100], num_predict=1)  # Which loads the model.
+        reading = timed(lambda: list(pool.map(read, lanes)))
+        writing = timed(lambda: replies.extend(pool.map(write, lanes)))
+    writing *= tokens_to_write(calls) / sum(reply["eval_count"] for reply in replies)
+    return reading, writing, repr(replies[0]["response"][:60])
 
 
 def report(peer, outcome, scale, ours, target):
-    seconds, peak, reply = outcome
-    ratio = seconds * scale / ours
-    print(f"{peer} {seconds * scale:.1f} s: {judged(ratio, ratio >= target, f'{target}x')}")
-    print(f"  {seconds:.1f} s times {scale:.2f}, in {peak / 1000:.1f} GB. It wrote", end=" ")
-    print(repr(reply[:60]), flush=True)
+    reading, writing, example = outcome
+    theirs = (reading + writing) * scale
+    print(f"{peer} {theirs:.1f} s: {judged(theirs / ours, theirs >= target * ours, f'{target}x')}")
+    print(f"  {scale:.2f} times {reading:.1f} s to read and {writing:.1f} s to write {example}")
 
 
 def main():
@@ -215,7 +238,7 @@ def main():
     print(f"peak memory {peak / 1000:.2f} GB ({verdict} the target of 12 GB)", flush=True)
 
     few, scale = one_agents(calls)
-    report("llama.cpp", by_llama_cpp(few), scale, ours, target=1)
+    report("Ollama", by_ollama(few), scale, ours, target=1)
     trials = {dtype: apart(trial_of_generate, dtype) for dtype in ("bfloat16", "float32")}
     print("a trial of generate:", ", ".join(f"{s:.2f} s in {dtype}" for dtype, s in trials.items()))
     faster = min(trials, key=trials.get)

@@ -12,13 +12,11 @@ def timed(work):
     return time.perf_counter() - start
 
 
-def peak_megabytes(process="self"):
-    """Of that process alone. Linux's ru_maxrss starts at the peak of the one that launched it."""
+def peak_megabytes():
+    """Of this program alone. Linux's ru_maxrss starts at the peak of the one that launched it."""
     if sys.platform == "darwin":
-        own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        return own if process == "self" else float("nan")
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def quietly(*command, **options):

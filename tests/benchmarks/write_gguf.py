@@ -2,8 +2,7 @@
 
     .tools/gguf/bin/python write_gguf.py FOLDER FILE
 
-It needs only the `gguf` package. The tokenizer in the file serves to print replies, since the
-benchmark sends its prompts as tokens.
+It needs only the `gguf` package.
 """
 
 import json
@@ -36,7 +35,12 @@ def describe_tokenizer(writer, config, tokenizer):
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(sorted(ids, key=ids.get))
+    tokens = sorted(ids, key=ids.get)
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds = [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    writer.add_token_list(tokens)
+    writer.add_token_types(kinds)
+    writer.add_add_bos_token(False)
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
