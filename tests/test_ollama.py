@@ -6,10 +6,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from ollama_server import MODEL, NAME, REPOSITORY, TASK, ollama_server
-from PIL import Image
-from test_forms import Forecast
+from test_forms import Forecast, rows, square
 from test_local_chats import Plain, choose
-from test_servers import answers
 
 from bsync import BsyncError
 from bsync.calls.backends import open_model
@@ -149,8 +147,8 @@ def test_an_unknown_model_is_explained(measure):
 def test_its_own_api_holds_a_reply_to_a_schema(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("study.toml").write_text(f'[models."{MODEL}"]\nbase_url = "{url}"')
-    replies = answers(MODEL, [chat("Will it rain?"), chat("Will it snow?")], schema=Forecast)
-    assert all(Forecast.model_validate(reply.value, strict=True) for reply in replies)
+    values = rows(MODEL, chat("Will it rain?"), chat("Will it snow?"), schema=Forecast).value
+    assert all(Forecast.model_validate(value, strict=True) for value in values)
     assert [call["status"] for call in logged("data/runs")] == ["valid", "valid"]
 
 
@@ -160,7 +158,7 @@ def test_a_model_without_sight_gives_no_answer_about_a_picture(kind, url, tmp_pa
     model = f"{kind}:{NAME}"
     Path("study.toml").write_text(f'[models."{model}"]\nbase_url = "{url}"\nmax_tokens = 8')
     with pytest.raises(BsyncError, match="Use a vision model"):
-        answers(model, [chat(["What is this?", Image.new("RGB", (64, 64), "red")])])
+        rows(model, chat(["What is this?", square("red")]))
     assert all(call["key"].startswith("check-") for call in logged("data/runs"))
 
 

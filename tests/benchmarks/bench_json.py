@@ -1,6 +1,6 @@
 """The study's own calls: one repetition of nosync, self and sync, by Granite in bfloat16.
 
-bsync answers all 110. A peer would take too long, and so gets one agent's 22, with the same prompts.
+bsync answers all 110. A peer would take too long, and gets one agent's 22, with the same prompts.
 Agents have different personas, and share next to nothing. Its time is therefore scaled up by five,
 or by the tokens that must be read if that gives less. It reads all the agent's prompts, and writes
 a part of the replies, whose time is scaled up to the length of ours. The peers batch and cache, and
@@ -11,7 +11,8 @@ none of their rounds has to wait for another.
   float32 or bfloat16, whichever is faster in a short trial.
 - Ollama has the same bfloat16 weights, and five slots. Each slot has its own cache, and so gets
   prompts that begin alike. It writes five replies at once and freely, which is no more work than a
-  grammar. conda-forge's own llama.cpp is built without AVX, and so would be no fair peer.
+  grammar, and is timed by the fastest. conda-forge's own llama.cpp is built without AVX, and so
+  would be no fair peer.
 - The limit is the distinct prefixes of prompts and replies, at a matrix product's best rate.
 
 Each part has a process of its own, and nobody is charged for loading the model. BENCH_MODEL names
@@ -54,6 +55,7 @@ MODEL = os.environ.get("BENCH_MODEL", "ibm-granite/granite-3.3-2b-instruct")
 TRIAL_ROWS, TRIAL_TOKENS = 16, 2
 SLOTS = 5
 STEPS_OF_GENERATE = 12
+FEWEST_TOKENS_TO_TIME = 20
 
 
 class Call(NamedTuple):
@@ -196,7 +198,7 @@ def by_ollama(calls):
     calls, share = sorted(calls, key=lambda call: call.prompt), ceil(len(calls) / SLOTS)
     lanes = [calls[start : start + share] for start in range(0, len(calls), share)]
     room = max(len(call.prompt + call.reply) for call in calls) + 8
-    opener, replies = build_opener(ProxyHandler({})), []
+    opener = build_opener(ProxyHandler({}))
     with (
         ollama_server(as_gguf(), SLOTS, room, num_thread=torch.get_num_threads()) as url,
         ThreadPoolExecutor(SLOTS) as pool,
@@ -214,13 +216,16 @@ def by_ollama(calls):
                 assert counted == len(prompt), "Ollama has split a prompt into other tokens."
 
         def write(lane):
-            call = lane[-1]  # Its prompt is the one that the slot still has.
+            call = lane[-1]
             return post(call.prompt, num_predict=len(call.reply), temperature=call.temperature)
 
         post([100], num_predict=1)  # Which loads the model.
         reading = timed(lambda: list(pool.map(read, lanes)))
-        writing = timed(lambda: replies.extend(pool.map(write, lanes)))
-    writing *= tokens_to_write(calls) / sum(reply["eval_count"] for reply in replies)
+        replies = list(pool.map(write, lanes))
+    # The fastest reply sets the pace. Another may have waited while a slot read its prompt again.
+    whole = [reply for reply in replies if reply["eval_count"] >= FEWEST_TOKENS_TO_TIME]
+    seconds_a_step = min(reply["eval_duration"] / 1e9 / reply["eval_count"] for reply in whole)
+    writing = seconds_a_step * tokens_to_write(calls) / len(lanes)
     return reading, writing, repr(replies[0]["response"][:60])
 
 
