@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from bsync.errors import BsyncError
 from bsync.experiment.answers import Answer, Call
-from bsync.experiment.arms import ARMS, SHARED
+from bsync.experiment.arms import ARMS, FOUR_ARMS, SHARED
 from bsync.experiment.asks import Ask, Shown, Turns
 from bsync.experiment.conversations import Conversations, identities_of
 from bsync.experiment.design import PROBES_PER_AGENT, Run, Slot
 from bsync.experiment.kinds import DISTRIBUTION
 from bsync.experiment.trials import Trial
 
+ARMS_OF_TALK = (*FOUR_ARMS, "irrelevant")
 PROBE_WEIGHT = 0.6
 REPS_WITH_THEIR_WORDS = 20
 
@@ -119,6 +121,8 @@ def repetition(run: Run, rep: int) -> Conversation:
     for arm in dict.fromkeys(run.arms):
         trial = Trial(run.experiment, arm, rep, run.rounds)
         if ARMS[arm].is_dialogue:
+            if arm not in ARMS_OF_TALK and not run.protocol:
+                raise BsyncError(f"`talk` has no branch for the arm '{arm}'. Give it one.")
             parts.append((run.protocol or talk)(trial))
         elif arm == "probe":
             parts.append(probe(trial, follows_up="followup" in run.arms))

@@ -5,7 +5,6 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +12,18 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bsync.analysis.estimates import Estimate
 from bsync.errors import BsyncError
-from bsync.publishing import artefacts, fingerprints, fonts, live, plots
+from bsync.publishing import artefacts, failed_cells, fingerprints
 from bsync.publishing.artefacts import Entry, Format
 from bsync.publishing.claims import ANSWERS, CLAIMS, Claim
 from bsync.publishing.escaping import AS_TEXT, bullets
+from bsync.publishing.finishing import finish
 from bsync.publishing.wording import listed
 from bsync.study.root import find_root
 
 WAITING = "The findings will be here."
-DPI = 170
-SCREEN_PIXELS_PER_INCH = 120
 
 
 def _show(markup: str, plain: str, caption: str, stamp: str) -> None:
@@ -44,14 +41,15 @@ def _unwrapped(text: str) -> str:
 
 def show_findings_here() -> None:
     """Keep this place for the findings, and for saying once where the data come from."""
-    live.kernel().start_again(from_the_top=True)
+    failed_cells.kernel().start_again(from_the_top=True)
     Publisher.top = display({"text/plain": WAITING}, raw=True, display_id=True)
     Publisher.withdraw()
 
 
 def _show_on_top(publisher: "Publisher | None") -> None:
     lead, picture, lines = "", "", [WAITING]
-    if failure := live.kernel().failure:
+    failure = failed_cells.kernel().failure
+    if failure:
         lead, lines = f"There are no findings, because a cell failed. {failure.message}", []
     elif publisher and publisher.entries:
         answer, picture = publisher.opening
@@ -66,6 +64,8 @@ def _show_on_top(publisher: "Publisher | None") -> None:
 
 
 class Publisher:
+    """A notebook's `publish`, which `start` returns. `origins` are the sources of its data."""
+
     top: Any = None
     """Where the findings go. It stands above the parameters, so before any publisher exists."""
     shown: object = None
@@ -73,7 +73,9 @@ class Publisher:
     def __init__(self, notebook: str, origins: Sequence[str], divergence: str = "jsd") -> None:
         self.notebook, self.origins = notebook, origins
         # The source's values stay in JSD when ours do not.
-        self.published = artefacts.PUBLISHED + ", in JSD" * (divergence != "jsd")
+        self.published = artefacts.PUBLISHED
+        if divergence != "jsd":
+            self.published += ", in JSD"
         stage = os.environ.get(artefacts.STAGE_VARIABLE)
         self.stage = Path(stage) if stage else None
         self.entries: dict[str, Entry] = {}
@@ -82,12 +84,12 @@ class Publisher:
         """The answer to the notebook's question, and its picture as HTML."""
         self._findings: dict[str, str] = {}
         self._pictures: dict[str, str] = {}
-        live.kernel().changed = lambda: _show_on_top(self)
+        failed_cells.kernel().changed = lambda: _show_on_top(self)
 
     @staticmethod
     def withdraw() -> None:
         """Take down the last run's findings."""
-        live.kernel().changed = lambda: _show_on_top(None)
+        failed_cells.kernel().changed = lambda: _show_on_top(None)
         _show_on_top(None)
 
     def finding(self, name: str, said: str | Claim, origins: Sequence[str] | None = None) -> None:
@@ -130,8 +132,8 @@ class Publisher:
         print("\n".join(f"{name}: {_unwrapped(text)}" for name, text in phrases.items()))
 
     def _keep(self, name: str, entry: Entry) -> None:
-        if live.kernel().is_stopped():
-            raise live.Stopped
+        if failed_cells.kernel().is_stopped():
+            raise failed_cells.Stopped
         self.entries[name] = entry
         _show_on_top(self)
         if self.stage:
@@ -139,15 +141,16 @@ class Publisher:
 
     def summary(self) -> list[str]:
         """The findings, each with its source if there are several, and then all the sources."""
-        origins = dict.fromkeys(o for entry in self.entries.values() for o in entry["origins"])
+        origins: dict[str, None] = {}
+        for entry in self.entries.values():
+            origins |= dict.fromkeys(entry["origins"])
         kinds = (
             artefacts.KINDS_OF_ORIGIN[kind].format(listed(names))
             for kind, names in artefacts.by_kind(origins).items()
         )
-        findings = [
-            text + f" ({self.entries[name]['stamp']})" * (len(origins) > 1)
-            for name, text in self._findings.items()
-        ]
+        findings = []
+        for name, text in self._findings.items():
+            findings.append(f"{text} ({self.entries[name]['stamp']})" if len(origins) > 1 else text)
         return [*findings, f"The data here are {', and '.join(kinds)}."]
 
     def __call__(
@@ -163,8 +166,8 @@ class Publisher:
         It is stamped with `origins`, by default the notebook's model. `formats` gives a table's
         columns each a format such as ".0%", or a function.
         """
-        if live.kernel().is_stopped():
-            raise live.Stopped
+        if failed_cells.kernel().is_stopped():
+            raise failed_cells.Stopped
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise BsyncError(f"Publish under a name of a-z, 0-9 and _, not '{name}'.")
         origins = [
@@ -209,21 +212,9 @@ class Publisher:
             artefacts.write_table(self.stage, name, content, entry)
 
     def _figure(self, name: str, figure: Figure, entry: Entry) -> None:
-        if not (figure.legends or any(ax.get_legend() for ax in figure.axes)):
-            plots.legend_above(figure, columns=5)
-        entry["caption"] += plots.key_to_arms(figure)
-        # The stamp is in the picture, so that it travels with it.
-        band = 0.16 / figure.get_figheight()
-        figure.text(0.995, 0.01, entry["stamp"], ha="right", va="bottom", size=7, color="0.35")
-        has_other_fonts, remark = fonts.make_legible(figure)
+        png, width, remark, has_other_fonts = finish(figure, entry["stamp"])
         entry["caption"] += remark
-        # Laid out once, here. A figure that keeps an engine is drawn twice for each file.
-        figure.set(dpi=DPI, layout_engine=None)
-        ConstrainedLayoutEngine(rect=(0, band, 1, 1 - band)).execute(figure)
-        png = BytesIO()
-        figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
-        width = round(figure.get_figwidth() * SCREEN_PIXELS_PER_INCH)
-        picture = {"image/png": b64encode(png.getvalue()).decode(), "text/plain": f"<{name}>"}
+        picture = {"image/png": b64encode(png).decode(), "text/plain": f"<{name}>"}
         self._pictures[name] = (
             f'<p><img src="data:image/png;base64,{picture["image/png"]}" width="{width}" '
             f'alt="{html.escape(entry["caption"])}"></p>'
@@ -234,7 +225,7 @@ class Publisher:
         _show("", "", entry["caption"], "")
         if self.stage:
             pdf_file, png_file = (self.stage / p.format(name) for p in artefacts.FILES["figure"])
-            png_file.write_bytes(png.getvalue())
+            png_file.write_bytes(png)
             undated = dict.fromkeys(["CreationDate", "Creator", "Producer"])
             # Only a TrueType font can be embedded as it is. Outlines can be drawn from any.
             with plt.rc_context({"pdf.fonttype": 3} if has_other_fonts else {}):
