@@ -6,22 +6,20 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from jsonschema import SchemaError, ValidationError, validators
-from referencing import Registry, Resource
+from jsonschema import ValidationError
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import specification_with
 
 from bsync.calls.backends.model import Reply
 from bsync.calls.requests import Request
-from bsync.errors import BsyncError, InvalidReply
+from bsync.errors import InvalidReply
 from bsync.experiment.draws import uniform
 from bsync.experiment.kinds import ReplyFormat
 from bsync.reading.letters import read_letter
 from bsync.reading.replies import parse_reply
+from bsync.reading.schemas import validator_for
 from bsync.reading.thinking import after_thinking
 
 MIN_SENTENCE_WORDS = 3
@@ -72,39 +70,6 @@ def json_in(text: str) -> Any:
         return json.loads(fenced[1] if fenced else text, parse_constant=refuse)
     except (ValueError, RecursionError) as error:
         raise InvalidReply(f"it is not JSON: {error}") from None
-
-
-@lru_cache(maxsize=64)
-def validator_for(schema: str) -> Any:
-    """What checks a value against that schema, or an error if it is none."""
-    rules = json.loads(schema)
-    kind = validators.validator_for(rules, default=validators.Draft202012Validator)
-    try:
-        kind.check_schema(rules)
-    except SchemaError as error:
-        raise BsyncError(f"schema is not a JSON Schema: {error.message}.") from None
-    if not rules.keys() & kind.VALIDATORS.keys():  # Such as an example in the schema's place.
-        raise BsyncError(
-            "schema has no keyword of JSON Schema, so any reply would fit. Write one such as "
-            '{"type": "object", "properties": {…}}, or give a pydantic model.'
-        )
-    whole = specification_with(kind.META_SCHEMA["$schema"]).create_resource(rules)
-    _check_references(whole, Registry().resolver_with_root(whole))
-    return kind(rules, registry=Registry())  # With no registry, it would fetch from the web.
-
-
-def _check_references(part: Resource, resolver: Any) -> None:
-    """A reference to nothing would otherwise show only in a reply that has been paid for."""
-    if isinstance(part.contents, dict) and "$ref" in part.contents:
-        reference = part.contents["$ref"]
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            raise BsyncError(
-                f"schema refers to {reference}, which it lacks. Put that part under its own $defs."
-            ) from None
-    for inner in part.subresources():
-        _check_references(inner, resolver.in_subresource(inner))
 
 
 def _read_by_schema(request: Request, reply: Reply) -> Fields:

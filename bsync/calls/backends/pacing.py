@@ -42,7 +42,8 @@ class Pacer:
     async def turn(self, call: object) -> int:
         """Wait until the call may go. Returns what `slow_down` needs to date it."""
         while True:
-            if (pause := self._resume_at - time.monotonic()) > 0:
+            pause = self._resume_at - time.monotonic()
+            if pause > 0:
                 await asyncio.sleep(pause)
             elif self._line.index(call) >= int(self.limit):
                 self._moved.clear()
@@ -51,13 +52,16 @@ class Pacer:
                 return self._era
 
     def pause(self, seconds: float) -> None:
+        """Hold every call back for that long."""
         self._resume_at = max(self._resume_at, time.monotonic() + seconds)
 
     def slow_down(self, era: int) -> None:
+        """Halve the calls at once, for a limit that a call of that era met."""
         # Calls that were on the wire together all report the same limit, which counts once.
         if era == self._era:
             self._era += 1
             self.limit = max(1.0, self.limit / 2)
 
     def speed_up(self) -> None:
+        """Allow a little more at once, after a reply."""
         self.limit = min(self.most, self.limit + max(1 / self.limit, 0.1))

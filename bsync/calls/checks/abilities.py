@@ -6,10 +6,10 @@ from functools import cache
 from typing import Any
 
 from bsync.calls.backends import can_see, is_simulated
-from bsync.calls.readers import validator_for
 from bsync.errors import BsyncError, import_extra
 from bsync.experiment.asks import Ask
 from bsync.experiment.settings import ModelSettings
+from bsync.reading.schemas import validator_for
 
 OBEYED = {
     # These give what probabilities they have, whether or not logprobs asks for them.
