@@ -44,7 +44,8 @@ def reasons(question):
 def by_bsync(model, function, questions):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("study.toml").touch()
-        return watched(model, lambda: collect({0: conversations(function, questions)}, 1000))
+        plan = {0: conversations(function, questions, allow_unusable=1)}  # Texts reach their cap.
+        return watched(model, lambda: collect(plan, 1000))
 
 
 @torch.inference_mode()
