@@ -32,7 +32,7 @@ FILES = (
     "tokenizer_config.json",
 )
 START_SECONDS = 60
-MODELFILE = '''FROM .
+MODELFILE = '''
 TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -56,14 +56,17 @@ def _wait_until_listening(server, port, log):
     raise RuntimeError(f"Ollama did not start:\n{log.read_text()[-2000:]}")
 
 
-def _import(program, environment, folder, repository, parameters):
+def _import(program, environment, folder, weights, parameters):
     """Without --quantize, Ollama keeps the weights as 16-bit floats."""
     folder.mkdir()
-    for name in FILES:
-        # Copies, because Ollama refuses the links that the Hugging Face cache is made of.
-        shutil.copyfile(hf_hub_download(repository, name), folder / name)
+    source = weights
+    if not isinstance(weights, Path):
+        source = "."
+        for name in FILES:
+            # Copies, because Ollama refuses the links that the Hugging Face cache is made of.
+            shutil.copyfile(hf_hub_download(weights, name), folder / name)
     lines = (f"PARAMETER {name} {value}\n" for name, value in parameters.items())
-    (folder / "Modelfile").write_text(MODELFILE + "".join(lines))
+    (folder / "Modelfile").write_text(f"FROM {source}{MODELFILE}" + "".join(lines))
     done = subprocess.run(
         [program, "create", NAME], cwd=folder, env=environment, capture_output=True, text=True
     )
@@ -73,8 +76,11 @@ def _import(program, environment, folder, repository, parameters):
 
 
 @contextmanager
-def ollama_server(repository=REPOSITORY, parallel=8, context=1024, **parameters):
-    """Yields the base URL of a server that knows the model as NAME, and leaves nothing behind."""
+def ollama_server(weights=REPOSITORY, parallel=8, context=1024, **parameters):
+    """Yields the base URL of a server that knows the model as NAME, and leaves nothing behind.
+
+    `weights` is a Hugging Face repository, or the Path of a GGUF file.
+    """
     program = shutil.which("ollama")
     if not program:
         raise RuntimeError("There is no `ollama` on PATH. conda-forge has it.")
@@ -95,7 +101,7 @@ def ollama_server(repository=REPOSITORY, parallel=8, context=1024, **parameters)
             )
         try:
             _wait_until_listening(server, port, log)
-            _import(program, environment, home / "weights", repository, parameters)
+            _import(program, environment, home / "weights", weights, parameters)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.terminate()  # Ollama then stops the process that holds the model.

@@ -25,7 +25,7 @@ from scipy import stats
 import bsync
 from bsync.analysis.panel import Panel, probe_estimates
 from bsync.analysis.source import source_statistics
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.backends.simulated import SimulatedModel
 from bsync.calls.budget import Budget
 from bsync.calls.collector import Collector

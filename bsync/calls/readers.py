@@ -3,23 +3,23 @@
 import json
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from jsonschema import SchemaError, ValidationError, validators
-from referencing import Registry
+from jsonschema import ValidationError
 from referencing.exceptions import Unresolvable
 
-from bsync.calls.backends.base import Reply
+from bsync.calls.backends.model import Reply
 from bsync.calls.requests import Request
-from bsync.errors import BsyncError, InvalidReply
+from bsync.errors import InvalidReply
 from bsync.experiment.draws import uniform
 from bsync.experiment.kinds import ReplyFormat
 from bsync.reading.letters import read_letter
 from bsync.reading.replies import parse_reply
+from bsync.reading.schemas import validator_for
 from bsync.reading.thinking import after_thinking
 
 MIN_SENTENCE_WORDS = 3
@@ -72,20 +72,6 @@ def json_in(text: str) -> Any:
         raise InvalidReply(f"it is not JSON: {error}") from None
 
 
-@lru_cache(maxsize=64)
-def validator_for(schema: str) -> Any:
-    """What checks a value against that schema, or an error if it is none."""
-    rules = json.loads(schema)
-    kind = validators.validator_for(rules)
-    try:
-        kind.check_schema(rules)
-    except SchemaError as error:
-        raise BsyncError(f"schema is not a JSON Schema: {error.message}.") from None
-    for reference in re.findall(r'"\$ref": "([^#].*?)"', schema):
-        raise BsyncError(f"schema refers to {reference}. Put that part under its own $defs.")
-    return kind(rules, registry=Registry())  # With no registry, it would fetch from the web.
-
-
 def _read_by_schema(request: Request, reply: Reply) -> Fields:
     assert request.schema
     value = json_in(after_thinking(reply.text))
@@ -114,7 +100,7 @@ def _read_choice(request: Request, reply: Reply) -> Fields:
         with suppress(InvalidReply):
             vector = _read_json(request, reply)["vector"]
             luck = uniform("vote", request.seed) * sum(vector)
-            place = sum(total < luck for total in accumulate(vector))
+            place = bisect_left(list(accumulate(vector)), luck)
             return {"vote": request.categories[place], "vector": vector}
     vote = read_letter(answer, request.question.by_letter)
     return {"vote": vote, "vector": reply.probabilities, "mass": reply.mass}

@@ -1,6 +1,5 @@
-"""What an HTTP response means: a reply, a reason to try again, or a reason to stop."""
+"""What a server's error means: a missing reply, a reason to try again, or a reason to stop."""
 
-import json
 import math
 import re
 import time
@@ -11,21 +10,14 @@ from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from typing import Any, Literal
 
-from bsync.calls.backends.base import (
-    CUT_OFF,
-    NO_ROOM,
-    TOO_LONG,
-    Candidate,
-    Problem,
-    Reply,
-)
 from bsync.calls.backends.endpoint import Endpoint
+from bsync.calls.backends.model import NO_ROOM, TOO_LONG, Reply
+from bsync.calls.backends.untrusted_json import as_list, as_table, as_text
 from bsync.calls.requests import Request
 
 RESUME = "Run the same command again to resume."
 CHECK_URL = "Check that the server is running, and check base_url, which usually ends in /v1."
 IN_TABLE = "in the model's table in study.toml"
-ONLY_THINKING = "the server marked the whole reply as thinking"
 LOGPROBS = "log.?prob"
 
 _MODERATION = re.compile(
@@ -44,21 +36,8 @@ _TOO_LONG = re.compile(
 _NO_ROOM = re.compile(r"could not finish the message|output limit was reached")
 _IN_FLIGHT = re.compile(r"in.flight.(budget|requests)")
 _ALTERNATION = re.compile(r"alternat|(successive|consecutive) (user|assistant)")
+_FORMAT = "response_format|json_schema|json_object"
 _PASSING = (408, 409, 425)
-
-# Reasons that a reply ended.
-_COMPLETE = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed")
-_AT_THE_CAP = ("length", "max_tokens")
-_FILTERED = (
-    "content_filter",
-    "safety",
-    "prohibited_content",
-    "recitation",
-    "blocklist",
-    "spii",
-    "sensitive",
-)
-_INTERRUPTED = ("error", "network_error", "abort", "aborted", "insufficient_system_resource")
 
 # What a server's complaint mentions, and the setting that answers it. The first match counts.
 _SETTINGS = {
@@ -81,7 +60,7 @@ _SETTINGS = {
         "A model that thinks may take no temperature. Set extra = {{ {thinking_off} }} {table}, "
         'or else temperature = "omit".'
     ),
-    "response_format|json_schema|json_object": (
+    _FORMAT: (
         'Change json_mode {table}. Every server takes "off", and some only one of "json_object" '
         'and "json_schema".'
     ),
@@ -93,11 +72,18 @@ _SETTINGS = {
         "Correct extra {table}. Thinking is usually turned off by extra = {{ {thinking_off} }}."
     ),
 }
+_OTHER_FORMAT = (
+    f'Simplify the schema, or set json_mode {IN_TABLE}. With "json_object" the server is asked '
+    'only for JSON, and with "json_schema" to hold the reply to the schema.'
+)
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`unreachable` means that no chat API answered, which is a wrong URL unless one has before."""
+    """A try that gave no reply.
+
+    `unreachable` means that no chat API answered, which is a wrong URL unless one has before.
+    """
 
     kind: Literal["passing", "throttled", "unreachable", "fatal"]
     cause: str
@@ -110,7 +96,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds that the server asks us to wait."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(ValueError):
-            if 0 <= (wait := float(headers.get(name, ""))) < math.inf:
+            wait = float(headers.get(name, ""))
+            if 0 <= wait < math.inf:
                 return wait / per_second
     with suppress(ValueError, OverflowError):
         date = parsedate_to_datetime(headers.get("retry-after", ""))
@@ -118,57 +105,23 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def _table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def _count(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**40 else None
-
-
-def _tokens(usage: dict[str, Any]) -> tuple[int | None, int | None]:
-    """Billed tokens in and out. Some servers count thinking outside `completion_tokens`."""
-    prompt, reply = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-    if not prompt:  # No prompt is free, so a count of 0 means that the server did not count.
-        return None, None
-    thinking = _count(_table(usage.get("completion_tokens_details")).get("reasoning_tokens")) or 0
-    if reply is not None and thinking > reply:
-        reply += thinking
-    rest = (_count(usage.get("total_tokens")) or 0) - prompt
-    return prompt, rest if rest > (reply or 0) else reply
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _candidate(entry: Any) -> Candidate:
-    logprob: Any = _table(entry).get("logprob")
-    is_number = type(logprob) in (int, float) and -1e9 < logprob < 1e-3
-    return Candidate(_text(_table(entry).get("token")), logprob if is_number else -math.inf)
-
-
-def _complaint(error: dict[str, Any]) -> str:
+def complaint_in(error: dict[str, Any]) -> str:
     """An error's message, with the fields that it faults and the words of the host behind it."""
-    parts = [error.get("message"), error.get("detail"), _table(error.get("metadata")).get("raw")]
+    parts = [error.get("message"), error.get("detail"), as_table(error.get("metadata")).get("raw")]
     faults = error.get("detail") or error.get("details")
-    for fault in map(_table, _list(faults)):
-        if isinstance(place := fault.get("loc"), list):
-            parts.append(f"{'.'.join(map(str, place))}: {_text(fault.get('msg'))}")
-    return " ".join(filter(None, map(_text, parts)))
+    for fault in map(as_table, as_list(faults)):
+        place = fault.get("loc")
+        if isinstance(place, list):
+            parts.append(f"{'.'.join(map(str, place))}: {as_text(fault.get('msg'))}")
+    return " ".join(filter(None, map(as_text, parts)))
 
 
 def _turns_out_of_order(request: Request) -> str | None:
     """For a template that wants the user and the assistant to take turns."""
-    spoken = [
-        (f"{number} ({content[:40]!r})", role)
-        for number, (role, content) in enumerate(request.turns, 1)
-        if role in ("user", "assistant")
-    ]
+    spoken = []
+    for number, (role, content) in enumerate(request.turns, 1):
+        if role in ("user", "assistant"):
+            spoken.append((f"{number} ({content[:40]!r})", role))
     for (first, role), (second, next_role) in pairwise(spoken):
         if role == next_role:
             return (
@@ -181,88 +134,23 @@ def _turns_out_of_order(request: Request) -> str | None:
 
 
 @dataclass(frozen=True)
-class ResponseReader:
-    """Trusts no field's presence or type. All the server's words pass through the endpoint.
-
-    `request` is the one that the response answers, with its cap.
-    """
+class ErrorReader:
+    """Reads the errors with which the model `name` answers that request."""
 
     endpoint: Endpoint
     name: str
     request: Request
 
-    def read(self, status: int, headers: Mapping[str, str], content: bytes) -> Reply | Failure:
-        text = content.decode("utf-8-sig", errors="replace").strip()
-        try:
-            body = json.loads(text, strict=False)
-        except (ValueError, RecursionError):
-            body = {}
-        body = _table(body[0] if isinstance(body, list) and body else body)  # Gemini's errors.
-        choices = body.get("choices")
-        choice = _table(choices[0]) if isinstance(choices, list) and choices else {}
-        error = body.get("error") or choice.get("error")
-        if error or not 200 <= status < 300:
-            plain = error or ("" if text.startswith("<") else text)
-            details = _table(error) or (body if _complaint(body) else {"message": plain})
-            return self._error(status, details, retry_after(headers))
-        if choice:
-            return self._choice(choice, body)
-        if text and not text.startswith("{"):
-            return Failure("unreachable", "it sent a page that is not JSON", CHECK_URL)
-        return Failure("passing", "its response held no reply", retry_after=retry_after(headers))
-
-    def _choice(self, choice: dict[str, Any], body: dict[str, Any]) -> Reply | Failure:
-        message, finish = _table(choice.get("message")), _text(choice.get("finish_reason")).lower()
-        content = message.get("content")
-        if isinstance(content, list):
-            parts = (part for part in map(_table, content) if part.get("type") == "text")
-            content = "".join(_text(part.get("text")) for part in parts)
-        text, counts = _text(content), _tokens(_table(body.get("usage")))
-        problem: Problem | None = None
-        reason = None
-        if finish.startswith(_FILTERED):
-            problem, reason = "blocked", "the provider's content filter stopped the reply"
-        elif (refusal := _text(message.get("refusal"))) or finish == "refusal":
-            problem, reason, text = "refused", "the model refused", refusal or text
-        elif finish in _AT_THE_CAP or (not finish and self._filled_the_cap(counts[1])):
-            problem, reason = "truncated", CUT_OFF
-        elif finish in _INTERRUPTED:
-            return Failure("passing", f"the reply was interrupted ({finish})")
-        elif not message:
-            return Failure("passing", "its response held no reply")
-        elif finish and finish not in _COMPLETE:
-            problem, reason = "truncated", f"the reply ended on '{self.endpoint.quote(finish)}'"
-        elif not finish and counts[1] is None and text.strip():
-            problem, reason = "truncated", "the server gave no sign that the reply was complete"
-        elif not text.strip() and (message.get("reasoning_content") or message.get("reasoning")):
-            problem, reason = "empty", ONLY_THINKING
-        elif not text:
-            problem, reason = "empty", "the reply is empty"
-
-        served = _text(body.get("model")) or self.name
-        if revision := _text(body.get("system_fingerprint")):
-            served += f"@{revision}"
-        if host := _text(body.get("provider")):
-            served += f" via {host}"
-        text, served = self.endpoint.clean(text), self.endpoint.quote(served)
-        tokens = tuple(
-            list(map(_candidate, [entry, *_list(_table(entry).get("top_logprobs"))]))
-            for entry in _list(_table(choice.get("logprobs")).get("content"))
-        )
-        return Reply(text, served, problem, reason, *counts, tokens=tokens)
-
-    def _filled_the_cap(self, tokens_out: int | None) -> bool:
-        return (tokens_out or 0) >= (self.request.max_tokens or math.inf)
-
-    def _error(self, status: int, error: dict[str, Any], wait: float | None) -> Reply | Failure:
+    def read(self, status: int, error: dict[str, Any], wait: float | None) -> Reply | Failure:
+        """A reply with a problem, if the error concerns this request alone, or else a failure."""
         # OpenRouter sends errors in a 200, with the real status as their code.
         if status < 300 and re.fullmatch(r"[45][0-9][0-9]", str(error.get("code"))):
             status = int(error["code"])
-        metadata = _table(error.get("metadata"))
+        metadata = as_table(error.get("metadata"))
         labels = (error.get("code"), error.get("type"), metadata.get("error_type"))
-        codes = " ".join(map(_text, labels)).lower()
-        message = self.endpoint.quote(_complaint(error) or codes)
-        said = f"{codes} {_text(error.get('param'))} {message}".lower()
+        codes = " ".join(map(as_text, labels)).lower()
+        message = self.endpoint.quote(complaint_in(error) or codes)
+        said = f"{codes} {as_text(error.get('param'))} {message}".lower()
         cause = f"HTTP {status}: {message}" if message else f"HTTP {status}"
 
         refused = "refusal" in codes.split()
@@ -274,7 +162,7 @@ class ResponseReader:
                 return Reply("", self.name, "truncated", NO_ROOM)
             if _TOO_LONG.search(said):
                 return self._too_long(cause)
-        if status == 402 and _IN_FLIGHT.search(f"{said} {_text(metadata.get('reason'))}"):
+        if status == 402 and _IN_FLIGHT.search(f"{said} {as_text(metadata.get('reason'))}"):
             # OpenRouter holds credit for each open call, and frees it when the call ends.
             remedy = f"Add credit, or lower the concurrency. {RESUME}"
             return Failure("throttled", cause, remedy, wait)
@@ -294,17 +182,24 @@ class ResponseReader:
 
     def _too_long(self, cause: str) -> Reply | Failure:
         """A context that is small only by default is worth stopping for. Another is the model's."""
-        if remedy := self.endpoint.provider.raise_context:
+        remedy = self.endpoint.provider.raise_context
+        if remedy:
             return Failure("fatal", cause, f"{remedy} {RESUME}")
         return Reply("", self.name, "blocked", TOO_LONG)
 
     def _setting(self, said: str) -> str:
-        if _ALTERNATION.search(said) and (remedy := _turns_out_of_order(self.request)):
-            return remedy
+        out_of_order = _turns_out_of_order(self.request)
+        if out_of_order and _ALTERNATION.search(said):
+            return out_of_order
         # A model's own name may hold a word such as "seed" or "thinking".
         said = re.sub(rf"(?<!\w){re.escape(self.name.lower())}(?!\w)", "", said)
-        remedy = next((text for words, text in _SETTINGS.items() if re.search(words, said)), "")
-        return remedy.format(table=IN_TABLE, thinking_off=self.endpoint.provider.thinking_off)
+        if self.request.schema and re.search(_FORMAT, said):
+            return _OTHER_FORMAT
+        thinking_off = self.endpoint.provider.thinking_off
+        for words, remedy in _SETTINGS.items():
+            if re.search(words, said):
+                return remedy.format(table=IN_TABLE, thinking_off=thinking_off)
+        return ""
 
     def _remedy(self, status: int, said: str) -> str:
         if 300 <= status < 400:
@@ -314,7 +209,8 @@ class ResponseReader:
             if not variable:
                 return f"To send a key, name its environment variable as key_variable {IN_TABLE}."
             return f"Check the key in {variable}, and that it may use this model."
-        if setting := self._setting(said):
+        setting = self._setting(said)
+        if setting:
             return setting
         if status in (404, 405, 501):
             about_model = "model" in said or "deployment" in said

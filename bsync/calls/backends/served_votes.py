@@ -8,7 +8,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from bsync.calls.backends.base import FLOOR, NO_CHANCES, Candidate, MassWatch, Reply, tempered
+from bsync.calls.backends.letter_chances import MassWatch, tempered
+from bsync.calls.backends.model import FLOOR, NO_CHANCES, Candidate, Reply
 from bsync.calls.readers import read_answer
 from bsync.calls.requests import Request
 from bsync.errors import BsyncError, InvalidReply
@@ -18,6 +19,7 @@ from bsync.reading.thinking import after_thinking
 SURE = math.log(0.99)
 MOST_WITH_ROUNDING = 1.1
 LONE_CANDIDATES_TO_BEAR = 4
+UNREAD_VOTES_TO_STOP_FOR = 20
 MENTIONS_TO_TRY = 10
 DO_WITHOUT = "Use another model or server, or do without logprobs."
 
@@ -34,7 +36,7 @@ def _vote(request: Request, text: str) -> str | None:
 
 
 def kept_if_voted(request: Request, reply: Reply) -> Reply:
-    """A reply that has stated its choice loses nothing by being cut off."""
+    """The reply, no longer counted as cut off if it has stated its choice."""
     if reply.problem != "truncated":
         return reply
     assert request.question
@@ -61,10 +63,11 @@ def _deciding_token(request: Request, reply: Reply, vote: str) -> list[Candidate
     pattern = re.compile(_MENTION.format(vote))
     written = [token[0].text.translate(_SPELLINGS) for token in reply.tokens]
     # Paired from the end, since the tokens may begin with thinking that the text lacks.
-    found = (list(pattern.finditer(text))[::-1] for text in (reply.text, "".join(written)))
-    pairs = list(zip(*found, strict=False))[:MENTIONS_TO_TRY]
+    of_text = list(pattern.finditer(reply.text))
+    of_tokens = list(pattern.finditer("".join(written)))
+    pairs = list(zip(reversed(of_text), reversed(of_tokens), strict=False))[:MENTIONS_TO_TRY]
     for in_text, in_tokens in reversed(pairs):
-        if in_text is pairs[0][0] or _vote(request, reply.text[: in_text.end()]) == vote:
+        if in_text is of_text[-1] or _vote(request, reply.text[: in_text.end()]) == vote:
             place = bisect_right(list(accumulate(map(len, written))), in_tokens.start())
             return _as_printed(reply.tokens[place]) if _TOKEN.fullmatch(written[place]) else None
     return None
@@ -77,14 +80,16 @@ class LetterChances:
     watch: MassWatch
     has_listed: bool = False
     lone: int = 0
+    unread: int = 0
 
     def add(self, request: Request, reply: Reply, temperature: float) -> Reply:
-        """`temperature` is what is still to be applied to the server's probabilities."""
+        """The reply with its chances. `temperature` is what the server has not yet applied."""
         if reply.problem or not reply.text:
             return reply
         if not reply.tokens:
             raise BsyncError(f"{self.watch.model} sent no log-probabilities. {DO_WITHOUT}")
-        if not (vote := _vote(request, reply.text)):
+        vote = _vote(request, reply.text)
+        if not vote:
             return reply
         token = _deciding_token(request, reply, vote)
         listed = []
@@ -94,6 +99,7 @@ class LetterChances:
                 if letter and letter[1] in request.categories and logprob > FLOOR:
                     listed.append((request.categories.index(letter[1]), logprob))
         if not listed:  # Chances among the letters describe replies that give one.
+            self._count_unread()
             return replace(reply, problem="invalid", reason=NO_CHANCES)
         places, scores = map(np.array, zip(*listed, strict=True))
         weights = tempered(scores, temperature)
@@ -102,6 +108,14 @@ class LetterChances:
         reply = replace(reply, probabilities=tuple(chances.tolist()), mass=mass)
         self.watch.see(reply)
         return reply
+
+    def _count_unread(self) -> None:
+        self.unread += 1
+        if self.unread >= UNREAD_VOTES_TO_STOP_FOR and not self.watch.votes:
+            raise BsyncError(
+                f"In none of {self.unread} votes did the tokens that {self.watch.model} lists show "
+                f"the letter. {DO_WITHOUT}"
+            )
 
     def _tells_enough(self, token: list[Candidate]) -> bool:
         """One candidate does if it is sure, from a server that can be seen to list more."""
