@@ -45,7 +45,7 @@ public-logs: setup
 	$(BIN)/python data/public_logs/estimate.py $(if $(FROM),"$(FROM)")
 
 # One benchmark alone: make bench ONLY=served
-bench: .venv/.has-local .venv/.has-test .tools/inspect/bin/inspect .tools/lm-eval/bin/lm-eval $(OLLAMA)/ollama
+bench: .venv/.has-local .venv/.has-test .tools/inspect/bin/inspect .tools/lm-eval/bin/lm-eval .tools/gguf/.has-all $(OLLAMA)/ollama
 	PATH="$(OLLAMA):$$PATH" PYTHONPATH=tests $(BIN)/python -m benchmarks $(ONLY)
 
 test-ollama: .venv/.has-local .venv/.has-test $(OLLAMA)/ollama
@@ -96,6 +96,11 @@ $(OLLAMA)/ollama:
 	$(PYTHON) -m venv .tools/lm-eval
 	.tools/lm-eval/bin/python -m pip install --quiet torch==2.13.0
 	.tools/lm-eval/bin/python -m pip install --quiet "lm_eval[hf]"
+
+.tools/gguf/.has-all:
+	$(PYTHON) -m venv .tools/gguf
+	.tools/gguf/bin/python -m pip install --quiet gguf
+	touch $@
 
 # The real AutoGen and LangGraph, which write transcripts for the tests. Kept apart likewise.
 .tools/frameworks/.has-all:

@@ -12,7 +12,6 @@ from bsync.experiment.conversations import conversations
 from bsync.experiment.protocol import talk
 from bsync.publishing import charts, plots
 from bsync.publishing.answer_wording import amount, reach, signed
-from bsync.publishing.artefacts import PUBLISHED, by_short_name, short_name
 from bsync.publishing.claims import (
     Claim,
     against_controls,
@@ -22,6 +21,7 @@ from bsync.publishing.claims import (
     judged,
     why_untested,
 )
+from bsync.publishing.origins import PUBLISHED, by_short_name, short_name
 from bsync.publishing.publish import show_findings_here
 from bsync.publishing.tables import (
     beside_source,

@@ -364,3 +364,15 @@ def test_a_run_of_vectors_gives_the_diversity_that_it_measured(schedule):
         found = bsync.analyse(calls, **flags).comparisons["/".join(arms)]["diversity"]
         wanted = run.diversity(*arms)
         assert (found.estimate, found.low) == pytest.approx((wanted.estimate, wanted.low))
+
+
+def test_a_judge_who_speaks_only_at_the_end_is_no_lost_agent():
+    def judged(question):
+        for round, agents in ((1, SEATS), (2, [*SEATS, "judge"])):
+            tags = [{"round": round, "agent": agent} for agent in agents]
+            yield [ask(SIMULATED, user(question.prompt), question.options, tags=t) for t in tags]
+        return []
+
+    result = analysed(played(judged, load_questions("knowledge")[:12])[1])
+    assert result.to_dict()["replies"] == {"valid": 12 * 6, "missing": 0}
+    assert "judge" in " ".join(result.reading) and "missing" not in " ".join(result.warnings)

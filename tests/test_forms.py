@@ -175,6 +175,16 @@ def test_a_server_that_drops_pictures_is_caught_before_any_answer():
     assert all(call["key"].startswith("check-") for call in logged())
 
 
+def test_the_checks_of_ollamas_context_do_not_pass_for_a_pictures_tokens():
+    def blind(request):
+        words = retell(request.body["messages"]).split()
+        return completion("Well.", len(words), tokens_out=200 if request.has_image else 2)
+
+    with Loopback(blind) as server, pytest.raises(BsyncError, match="drop images"):
+        rows(point_at(server, "ollama"), [turn("user", ["What?", square("red")])])
+    assert len(server.requests) == 2
+
+
 def as_received(picture):
     parts = []
     rows(lambda messages: parts.extend(messages[0]["content"]) or "Seen.", [turn("user", picture)])

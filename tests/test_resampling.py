@@ -55,3 +55,10 @@ def test_a_factor_explains_its_share_and_a_missing_level_is_refused():
     assert found["Share of variance"] == pytest.approx(0.36 / 0.4)
     with pytest.raises(BsyncError, match="missing in some rows"):
         variance_explained(answers, pd.Series(["x", "x", "y", None]), fixed, 10, 0)
+
+
+def test_with_no_clusters_each_score_is_a_unit():
+    scores = pd.Series([3.0, 5.0, 4.0, 9.0, 1.0, 2.0], index=[7, 7, 7, 8, 8, 8])
+    found = mean_of(scores)
+    assert (found.estimate, found.n) == (4, 6)
+    assert found.high - 4 == pytest.approx(2.5706 * (8 / 6) ** 0.5, rel=1e-4)

@@ -56,7 +56,7 @@ def _estimate(
 
 def mean_of(
     scores: pd.Series,
-    clusters: pd.Series,
+    clusters: pd.Series | None = None,
     comparisons: int = 1,
     share: bool | None = None,
     margin: float | None = None,
@@ -65,7 +65,7 @@ def mean_of(
 
     Args:
         scores: Missing ones are left out.
-        clusters: Each score's independent unit, under the same index.
+        clusters: Each score's independent unit, under the same index. By default each is its own.
         comparisons: The interval is widened so that this many hold together at 95% (Bonferroni).
         share: A share, such as an accuracy or a probability, gets an interval within 0 and 1 that
             is never a point. Anything else, such as a paired difference, gets Student's. By
@@ -73,6 +73,9 @@ def mean_of(
         margin: How near 0 counts as `equivalent`, in the scores' units. If all lie within ±1 they
             are taken for shares or their differences, and it is 0.05. Others have no default.
     """
+    if clusters is None:
+        scores = pd.Series(scores)
+        clusters = pd.Series(range(len(scores)), scores.index)
     frame = pd.DataFrame({"score": scores, "cluster": clusters}).dropna()
     score = frame["score"].astype(float)
     could_be_share = score.between(-ROUNDING, 1 + ROUNDING).all()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import count
 from queue import Empty, SimpleQueue
@@ -169,7 +169,7 @@ class Queue:
 
     def _send(self, job: Job, is_check: bool = False) -> bool:
         """Start the job's next attempt. False means that the budget held it back."""
-        lane, request = self.lanes[job.model], job.request()
+        lane, request = self.lanes[job.model], replace(job.request(), is_check=is_check)
         reserved = self.budget.reserve(request, lane.settings, lane.model.tests_for(request))
         if reserved is None:
             return False

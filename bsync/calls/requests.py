@@ -35,6 +35,8 @@ class Request:
     shown: Shown = NOTHING_SHOWN
     function: Callable[..., Any] | None = None
     """Functions that are made alike share a log, but each may have a state of its own."""
+    is_check: bool = False
+    """It tests the server, and so must set off no further test that would add to its tokens."""
 
 
 def is_free(model: str) -> bool:

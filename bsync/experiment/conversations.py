@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from numbers import Integral, Real
+from pathlib import PurePath
 from traceback import walk_tb
 from typing import Any
 
@@ -70,13 +71,15 @@ def _plain(item: Any) -> Any:
     """What an item is known by. A question's right answer and other fields are no part of it."""
     if isinstance(item, Question):
         return [item.text, item.options]
+    if isinstance(item, PurePath):
+        return item.as_posix()
     if isinstance(item, np.generic | np.ndarray):
         return item.tolist()
     if isinstance(item, Mapping):
         return {str(key): _plain(value) for key, value in item.items()}
     if isinstance(item, list | tuple):
         return list(map(_plain, item))
-    rule = "An item is a question, a text, a number, or a list or dict of these"
+    rule = "An item is a question, a text, a number, a Path, or a list or dict of these"
     require(isinstance(item, str | int | float | None), rule, item)
     return item
 

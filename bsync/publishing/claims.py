@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bsync.analysis.estimates import Estimate
 from bsync.analysis.observed import Observed
-from bsync.publishing.artefacts import short_name
+from bsync.publishing.origins import short_name
 from bsync.publishing.wording import closer, listed
 
 CLAIMS = {

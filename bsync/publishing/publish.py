@@ -20,6 +20,7 @@ from bsync.publishing.artefacts import Entry, Format
 from bsync.publishing.claims import ANSWERS, CLAIMS, Claim
 from bsync.publishing.escaping import AS_TEXT, bullets
 from bsync.publishing.finishing import finish
+from bsync.publishing.origins import KINDS_OF_ORIGIN, PUBLISHED, by_kind, stamp_of
 from bsync.publishing.wording import listed
 from bsync.study.root import find_root
 
@@ -73,7 +74,7 @@ class Publisher:
     def __init__(self, notebook: str, origins: Sequence[str], divergence: str = "jsd") -> None:
         self.notebook, self.origins = notebook, origins
         # The source's values stay in JSD when ours do not.
-        self.published = artefacts.PUBLISHED
+        self.published = PUBLISHED
         if divergence != "jsd":
             self.published += ", in JSD"
         stage = os.environ.get(artefacts.STAGE_VARIABLE)
@@ -126,7 +127,7 @@ class Publisher:
 
     def phrases(self, **phrases: str) -> None:
         """Publish the figures that the paper's prose quotes, each as it is to be printed."""
-        about = {"kind": "phrase", "stamp": artefacts.stamp(self.origins), "origins": []}
+        about = {"kind": "phrase", "stamp": stamp_of(self.origins), "origins": []}
         for name, text in phrases.items():
             self._keep(name, about | {"text": _unwrapped(text)})
         print("\n".join(f"{name}: {_unwrapped(text)}" for name, text in phrases.items()))
@@ -145,8 +146,7 @@ class Publisher:
         for entry in self.entries.values():
             origins |= dict.fromkeys(entry["origins"])
         kinds = (
-            artefacts.KINDS_OF_ORIGIN[kind].format(listed(names))
-            for kind, names in artefacts.by_kind(origins).items()
+            KINDS_OF_ORIGIN[kind].format(listed(names)) for kind, names in by_kind(origins).items()
         )
         findings = []
         for name, text in self._findings.items():
@@ -170,10 +170,8 @@ class Publisher:
             raise failed_cells.Stopped
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise BsyncError(f"Publish under a name of a-z, 0-9 and _, not '{name}'.")
-        origins = [
-            self.published if o == artefacts.PUBLISHED else o for o in origins or self.origins
-        ]
-        stamp = artefacts.stamp(origins)
+        origins = [self.published if o == PUBLISHED else o for o in origins or self.origins]
+        stamp = stamp_of(origins)
         entry: Entry = {"caption": _unwrapped(caption).strip(), "stamp": stamp, "origins": origins}
         if isinstance(thing, Figure):
             entry["kind"] = "figure"

@@ -7,7 +7,7 @@ from bsync.analysis.estimates import Estimate, contrast
 from bsync.errors import BsyncError
 from bsync.experiment.arms import arm_named
 from bsync.publishing.answer_wording import reach, said_of_topic
-from bsync.publishing.artefacts import short_name
+from bsync.publishing.origins import short_name
 
 
 class Finding(NamedTuple):

@@ -10,8 +10,9 @@ from bsync.calls.backends import is_simulated
 from bsync.errors import BsyncError, notice
 from bsync.experiment.settings import Study
 from bsync.publishing import artefacts, fingerprints
-from bsync.publishing.artefacts import Entry, short_name
+from bsync.publishing.artefacts import Entry
 from bsync.publishing.claims import CLAIMS, DOES_NOT, REPLICATES
+from bsync.publishing.origins import short_name, stamp_of
 from bsync.publishing.wording import listed, scope
 from bsync.study import plain_report
 from bsync.study.notebooks import LastRun
@@ -83,7 +84,7 @@ def _summarise(root: Path, runs: Mapping[str, LastRun], entries: dict[str, Entry
     """Publish what no one notebook can: the claims side by side, and who the agents are."""
     claims = {text: entries[name] for name, text in CLAIMS.items() if name in entries}
     origins = list(dict.fromkeys(o for claim in claims.values() for o in claim["origins"]))
-    stamped = {"stamp": artefacts.stamp(origins), "origins": origins}
+    stamped = {"stamp": stamp_of(origins), "origins": origins}
     sentences = _about_models(runs, entries) | _about_mixing(runs)
     summary: dict[str, Entry] = {}
     artefacts.withdraw(root, SUMMARY)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bsync.publishing.artefacts import KINDS_OF_ORIGIN, Entry, by_kind
+from bsync.publishing.artefacts import Entry
+from bsync.publishing.origins import KINDS_OF_ORIGIN, by_kind
 from bsync.publishing.wording import listed
 
 RESULTS = ("figure", "table", "sentence", "claim", "number")

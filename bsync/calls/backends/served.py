@@ -119,7 +119,7 @@ class ServedModel(Model):
     async def _checked_reply(self, request: Request) -> Reply:
         request = replace(request, max_tokens=request.max_tokens or self.settings.max_tokens)
         reply = await self._exchange(request)
-        if not await self._fitted_the_context(request, reply):
+        if not (request.is_check or await self._fitted_the_context(request, reply)):
             raise BsyncError(
                 f"A chat and its reply pass the context of {self.kind}:{self.name} at "
                 f"{self.server}, where Ollama drops what does not fit. The reply was not kept. "

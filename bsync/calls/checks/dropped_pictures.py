@@ -18,7 +18,8 @@ PERSONA = "You describe pictures."
 QUESTION = "Name the colour that fills this picture, in one word."
 COLOUR = "purple"
 ITS_NAMES = re.compile("purple|violet|magenta", re.IGNORECASE)
-FEWEST_IMAGE_TOKENS = 8
+FEWEST_IMAGE_TOKENS = 32
+"""Ollama leaves a few tokens, "[img-0]", where it drops a picture."""
 FEWEST_TOKENS = 16
 WITH_PICTURE, WITHOUT_PICTURE = "sight-", "blind-"
 

@@ -44,6 +44,7 @@ def as_replies(
     calls = selection.filtered(calls, options.where)
     calls, options = call_answers.with_answers(calls, replace(options, where=()), reading)
     _check_one_answer_each(calls, options, tags)
+    calls = _without_guests(calls, options, reading)
 
     keys = (*options.condition, *options.rep, *options.round, *options.agent, *options.cluster)
     answers = (*options.categories, options.answer, options.truth, options.weight_column)
@@ -63,11 +64,8 @@ def _as_texts(saved: pd.DataFrame, tags: list[str]) -> pd.DataFrame:
     """Every cell as a text, or "", so that a frame and its CSV are read alike."""
     calls = saved.reindex(columns=[*COLUMNS_OF_CALLS, *tags]).astype(object)
     calls = calls.where(calls.notna(), "").map(str).astype(object)
-    for title in (
-        "item",
-        "attempt",
-        *tags,
-    ):  # A blank in a column of 1s and 2s makes them 1.0, 2.0.
+    # A blank in a column of 1s and 2s makes them 1.0, 2.0.
+    for title in ("item", "attempt", *tags):
         calls[title] = calls[title].map({cell: cleaned(cell) for cell in calls[title].unique()})
     return calls
 
@@ -242,6 +240,19 @@ def _check_one_answer_each(calls: pd.DataFrame, options: Options, tags: list[str
         )
     whose = ", ".join(f"{title} {value}" for title, value in first.items())
     raise BsyncError(f"{len(twins):,} calls answer for {whose} ({at(calls, is_twin)}). {remedy}")
+
+
+def _without_guests(calls: pd.DataFrame, options: Options, reading: list[str]) -> pd.DataFrame:
+    """An agent that is never asked in the first round, such as a judge, has lost no reply."""
+    rounds = pd.to_numeric(calls[options.round[0]], errors="coerce")
+    if len(options.agent) > 1 or len(options.round) > 1 or rounds.isna().any():
+        return calls
+    agents = calls[options.agent[0]]
+    is_member = agents.isin(agents[(rounds == rounds.min()).to_numpy()]).to_numpy()
+    if not is_member.all():
+        guests = listing(agents[~is_member].unique())
+        reading.append(f"Left out, since no group asks them in its first round: {guests}.")
+    return calls[is_member]
 
 
 def _parts(options: Options) -> str:

@@ -9,8 +9,9 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from bsync.publishing import artefacts, charts, plots
+from bsync.publishing import charts, plots
 from bsync.publishing.finishing import finish
+from bsync.publishing.origins import stamp_of
 from bsync.tools.page.stopping import Stopping
 from bsync.tools.result import PROBABILITIES, Result
 
@@ -43,7 +44,7 @@ class Picture:
 def pictures_of(result: Result, stopping: Stopping | None) -> dict[str, Picture]:
     """The figures that suit the result, by name. The caller's own style of plots is kept."""
     origin = f"imported:{result.subject}" if result.provenance == "imported" else result.subject
-    stamp, pictures = artefacts.stamp([origin]), {}
+    stamp, pictures = stamp_of([origin]), {}
     # This loads the backend. A notebook's sets itself up then, which leaving the style would undo.
     plt.draw_if_interactive()
     with plt.style.context("default"), plt.ioff():
