@@ -30,9 +30,23 @@ from bsync.study.caps import Caps
 from bsync.tools.cli import main
 
 PRICES = "price_in = 2.5\nprice_out = 10\n"
-WORDS = (
-    "the a of answer since because evidence seems clearly option rather, than 1989 I think.".split()
-)
+WORDS = [
+    "the",
+    "a",
+    "of",
+    "answer",
+    "since",
+    "because",
+    "evidence",
+    "seems",
+    "clearly",
+    "option",
+    "rather,",
+    "than",
+    "1989",
+    "I",
+    "think.",
+]
 LIST_OF_TEXTS = {"type": "array", "items": {"type": "string"}}
 COUNTERS = {
     "by characters": lambda text: len(text) // 4,

@@ -127,7 +127,7 @@ class StandIn:
             case "string":
                 return self.words(tokens)
             case "number" | "integer":
-                least = schema.get("minimum", min(0, schema.get("maximum", 0)))
+                least: Any = schema.get("minimum", min(0, schema.get("maximum", 0)))
                 return self.pick([least, schema.get("maximum", least + 100)])
             case "boolean":
                 return self.pick([False, True])
