@@ -446,6 +446,7 @@ def test_embeddings_agree_with_transformers_and_read_a_long_text_to_its_end():
 
 WITHOUT_TORCH = """
 import sys
+import scipy.stats  # It would take the None below for torch.
 sys.modules.update(torch=None, transformers=None, llguidance=None)
 from bsync.notebook import ask, collect, conversations, embed
 

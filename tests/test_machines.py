@@ -37,7 +37,7 @@ def python(*arguments, cwd, encoding="utf-8", room=resource.RLIM_INFINITY):
 def test_a_result_prints_where_standard_output_is_not_utf_8(tmp_path, encoding):
     code = (
         "import bsync; result = bsync.measure('simulated:self=0,peer=0', agents=2, reps=5); "
-        "result.notes.append('\\u96e8'); print(result)"
+        "result.verdict.append('\\u96e8'); print(result)"
     )
     done = python("-c", code, cwd=tmp_path, encoding=encoding)
     assert done.returncode == 0, done.stderr

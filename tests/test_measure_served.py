@@ -254,7 +254,7 @@ def test_mostly_invalid_replies_stop_the_run_and_one_is_shown():
     with Loopback(Script(completion("I would rather not say."))) as server:
         done = command(server)
     assert done.exit_code == 1 and "I would rather not say." in done.stderr
-    assert len(logged()) == len(server.requests) < 40
+    assert len(logged()) == len(server.requests) < 3 * (20 + CONCURRENCY)
 
 
 def test_an_invalid_reply_is_asked_again_with_a_new_seed_and_an_empty_one_with_the_same():

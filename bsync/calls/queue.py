@@ -137,9 +137,10 @@ class Queue:
         heapq.heappush(lane.ready, (order, next(self.arrivals), job))
 
     def _launch_all(self) -> None:
-        # An objection stands only once every call has landed, so that a rerun finds the same.
+        # An objection stands only once every paid call has landed, so that a rerun finds the
+        # same. A local model's waiting calls could take hours, and are given up.
         objection = self.player.checks.objection()
-        if objection and not self.flights:
+        if objection and all(is_free(flight.job.model) for flight in self.flights.values()):
             raise objection
         if not objection:
             for lane in self.lanes.values():

@@ -9,7 +9,7 @@ We could not find the source's code, prompts, logs or supplement, and have not a
     (1fr, 1.25fr),
     ([The source], [Here]),
     (
-      [Runs GPT-4o and two other served models, with 30 groups in most conditions], [Granite 3.3 2B in bfloat16, on two processor cores. The plan had 30 groups for text, 10 for its variations and for the toggled message, and 15 for the rest. Time alone cut it short],
+      [Runs GPT-4o and two other served models, with 30 groups in most conditions], [Granite 3.3 2B in bfloat16, on two processor cores. The plan had 30 groups for text, 10 for its variations and for the toggled message, and 15 for the rest. Time alone cut the variations short],
       [Names five personas and their temperatures], [The same names and temperatures, with prompts of our own. We add that the numbers must add up to 1],
       [Quotes two phrases of the message, with “[vector]” for the numbers], [Three fixed lines, with two decimals. A bare list is our primary reading, and labels the secondary one],
       [Defines the anchor as the previous vector after any blending], [The blend in rounds with a message, and the previous reply in the others. Round 1 has none, and is not scored],
