@@ -34,12 +34,12 @@ def test_papermill_with_fewer_repetitions_changes_no_file(study):
 
 
 def test_papermill_says_how_many_calls_another_repetition_takes(study):
-    output = papermill(study, ("n_reps", 16), ok=False)
+    output = papermill(study, ("n_reps", 31), ok=False)
     # Five agents have ten rounds alone and six in each of three arms. Three more never talk.
     assert f"{5 * (10 + 3 * 6) + 3 * 10 - 5 * 10} calls are missing" in output  # Nosync has 30.
-    assert "The first 15 are recorded, so n_reps = 15 needs no calls" in output
-    assert "set max_new_calls = 120 in the parameters cell" in output
-    assert "-p max_new_calls 120" in output
+    assert "The first 30 are recorded, so n_reps = 30 needs no calls" in output
+    assert "set max_new_calls = 170 in the parameters cell" in output
+    assert "-p max_new_calls 170" in output
 
 
 def test_a_name_misspelt_in_a_notebook_gets_a_suggestion(study, monkeypatch, capsys):
@@ -98,11 +98,11 @@ def test_a_bad_parameter_is_rejected_before_anything_runs(study, arguments, word
 def test_without_logs_it_counts_the_missing_calls_and_stops(study):
     shutil.rmtree(study / "data" / "runs")
     before = snapshot(study)
-    # 15 groups of five in four arms and of three in one; 5 with keys, and 5 with no weights.
-    assert 15 * (5 * 28 + 3 * 10) + 5 * (5 * 18 + 5 * 6) == 3150
-    assert "3,150 calls are missing" in bsync("build", "01_main_text", cwd=study, ok=False)
+    # 30 groups of five in four arms and of three in one; 5 with keys, and 5 with no weights.
+    assert 30 * (5 * 28 + 3 * 10) + 5 * (5 * 18 + 5 * 6) == 5700
+    assert "5,700 calls are missing" in bsync("build", "01_main_text", cwd=study, ok=False)
     counted = bsync("build", "01_main_text", "02_image", "--dry-run", cwd=study)
-    assert re.search(r"01_main_text +3,150 new calls", counted)
+    assert re.search(r"01_main_text +5,700 new calls", counted)
     assert snapshot(study) == before
 
 

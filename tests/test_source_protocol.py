@@ -19,11 +19,10 @@ MODEL = "compatible:a"
 
 def shown_in_the_notebook():
     cells = nbformat.read(ROOT / "notebooks/01_main_text.ipynb", 4).cells
-    texts = [
-        out.get("data", {}).get("text/plain", "") for c in cells for out in c.get("outputs", ())
-    ]
-    (source,) = (text for text in texts if text.startswith("def talk("))
-    return source
+    outputs = [output for cell in cells for output in cell.get("outputs", ())]
+    texts = [output.get("data", {}).get("text/markdown", "") for output in outputs]
+    (block,) = (text for text in texts if text.startswith("```python\ndef talk("))
+    return block.removeprefix("```python\n").removesuffix("```")
 
 
 def copied(old="", new=""):

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from bsync.calls.agenda import Agenda
+from bsync.calls.backends.local import LocalModel
 from bsync.calls.backends.model import NO_ROOM, Model, Reply
 from bsync.calls.backends.responses import ONLY_THINKING
 from bsync.calls.budget import Budget, Tokens
@@ -65,8 +66,9 @@ class Lane:
     @property
     def has_room(self) -> bool:
         """Whether one more call may start."""
-        # The first call goes alone, so that a wrong key, model or setting costs one call.
-        if not self.has_landed:
+        # The first call goes alone, so that a wrong key, model or setting costs one call. A local
+        # model's cost nothing, and one alone takes as long as a dozen.
+        if not self.has_landed and not isinstance(self.model, LocalModel):
             return not self.flying
         return self.flying < self.model.capacity and len(self.parked) < BLANK_STREAK
 

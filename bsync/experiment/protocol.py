@@ -26,11 +26,11 @@ Conversation = Generator[list[Ask], list[Answer], Any]
 def talk(trial: "Trial") -> "Conversation":
     """One group's rounds in one arm. It yields the requests that can go at once."""
     said: dict = {}  # By seat, the answers that the next message is built from.
-    for after, rounds in trial.stretches:
+    for after, rounds in trial.stretches:  # These rounds show a message built after that one.
         asks = {}
         for seat in trial.seats:
             message = None
-            if after:
+            if after:  # The first rounds have none.
                 if seat not in said:
                     continue  # An agent that gave no answer sits out from then on.
                 own, w = said[seat], trial.weight(after, seat)

@@ -21,8 +21,9 @@ def imports_of(path):
     statements = [
         s for s in ast.parse("\n".join(cells)).body if isinstance(s, ast.Import | ast.ImportFrom)
     ]
+    lines = ['import sys; sys.path.append("notebooks")', *map(ast.unparse, statements)]
     return nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_code_cell("\n".join(map(ast.unparse, statements)))],
+        cells=[nbformat.v4.new_code_cell("\n".join(lines))],
         metadata=notebooks.METADATA,
     )
 
@@ -36,5 +37,5 @@ def main():
         floor = timed(lambda: list(pool.map(lambda nb: notebooks.execute(nb, {}, study), bare)))
     print(
         f"bsync build {ours:.1f} s, {len(names)} notebooks that only import {floor:.1f} s: "
-        f"{judged(ours / floor, ours <= 4 * floor, '4x')}"
+        f"{judged(ours / floor, ours <= 3.5 * floor, '3.5x')}"
     )

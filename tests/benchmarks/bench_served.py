@@ -56,7 +56,7 @@ def main():
     ours = CALLS * seconds_a_call(measure("--concurrency", CONCURRENCY))
     print(
         f"bsync {ours:.1f} s, the limit {limit:.1f} s: "
-        f"{judged(ours / limit, ours <= 1.15 * limit, '1.15x')}"
+        f"{judged(ours / limit, ours <= 1.10 * limit, '1.10x')}"
     )
     one_by_one = measure("--concurrency", 1, "--probe-only", "--reps", 1)
     peers = {"one call at a time, from 30": (one_by_one, 30), "inspect_ai": (inspect, CALLS)}

@@ -1,5 +1,7 @@
 """Linear layers that multiply through oneDNN, whose CPU kernels beat torch's default ones."""
 
+import ctypes
+import sys
 from typing import Any
 
 import torch
@@ -36,14 +38,28 @@ def _can_prepack() -> bool:
     return all(hasattr(torch.ops.mkldnn, name) for name in needed)
 
 
+def is_widened(model: Any) -> bool:
+    """Whether the model is in bfloat16, on a processor that has no instructions for that."""
+    if not _can_prepack() or model.dtype != torch.bfloat16:
+        return False
+    return not torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def _give_back_memory() -> None:
+    """glibc would keep the holes that old weights leave, which can come to over a gigabyte."""
+    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim"):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def prepack(model: Any) -> None:
     """Swap one linear layer at a time, so that the weights are never held twice."""
     if not _can_prepack():
         return
     part, dtype = model.get_decoder(), model.dtype
-    if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    if is_widened(model):
         # Without instructions for it, bfloat16 is many times slower, in the last layer too. Those
         # instructions also add up in float32 and round once, so the arithmetic is the same.
         part, dtype = model, torch.float32
     for name in [name for name, layer in part.named_modules() if type(layer) is nn.Linear]:
         part.set_submodule(name, PrepackedLinear(part.get_submodule(name), dtype))
+        _give_back_memory()
