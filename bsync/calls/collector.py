@@ -37,7 +37,7 @@ Entry = Run | Conversations
 def rare_garbage_collection() -> Iterator[None]:
     """For a block that makes many objects and keeps them, which Python would search in vain."""
     usual = gc.get_threshold()
-    gc.set_threshold(100_000, *usual[1:])
+    gc.set_threshold(100_000, 100, 100)
     try:
         yield
     finally:
@@ -215,6 +215,9 @@ class Collector:
             names = dict.fromkeys(job.model for play in plays for job in self.player.go_on(play))
             for name in names:
                 lane(name)
+            if not any(name.startswith("local:") for name in names):  # Its garbage is large.
+                # A pause to collect garbage would hold up every call that lands meanwhile.
+                stack.enter_context(rare_garbage_collection())
             bar = tqdm(
                 total=self._calls_ahead(plays), desc=" + ".join(names), unit="call", smoothing=0
             )

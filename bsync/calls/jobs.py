@@ -102,9 +102,7 @@ class Job:
         request = self.request()
         reply = agents.reply(request)
         found = read_answer(request, reply)
-        call = Call(
-            reply=reply.text, seed=request.seed, model=self.model, served=reply.served, **found
-        )
+        call = Call(reply=reply.text, model=self.model, served=reply.served, **found)
         if call.vote:  # Its probabilities are its own, as a local model's are.
             return replace(call, reply=text_of(call), mass=1.0)
         return call

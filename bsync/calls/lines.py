@@ -42,7 +42,6 @@ class Line(TypedDict, total=False):
     texts: dict[str, str]
     images: dict[str, str]
     provider_fields: dict[str, Any]
-    seed: int
     reply: Required[str]
     status: Required[Status]
     reason: str

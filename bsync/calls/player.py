@@ -163,7 +163,8 @@ class Player:
             if call is None:
                 break
             job.hear(call)
-            if job.is_real and not job.key.startswith(CHECK):
+            # A table of calls judges nothing, so that a run which was stopped can be looked at.
+            if job.is_real and not (self.keeps_jobs or job.key.startswith(CHECK)):
                 self.checks.see(job, call)
                 self._sample(job, call)
         return job.attempts

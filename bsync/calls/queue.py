@@ -172,7 +172,9 @@ class Queue:
 
     def _send(self, job: Job, is_check: bool = False) -> bool:
         """Start the job's next attempt. False means that the budget held it back."""
-        lane, request = self.lanes[job.model], replace(job.request(), is_check=is_check)
+        lane, request = self.lanes[job.model], job.request()
+        if is_check:
+            request = replace(request, is_check=True)
         reserved = self.budget.reserve(request, lane.settings, lane.model.tests_for(request))
         if reserved is None:
             return False

@@ -24,7 +24,6 @@ class Call:
     mass: float | None = None
     raw_sum: float | None = None
     sentence: str | None = None
-    seed: int = 0
     model: str = ""
     served: str = ""
     server: str | None = None
