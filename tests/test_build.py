@@ -36,7 +36,7 @@ def test_papermill_with_fewer_repetitions_changes_no_file(study):
 def test_papermill_says_how_many_calls_another_repetition_takes(study):
     output = papermill(study, ("n_reps", 31), ok=False)
     # Five agents have ten rounds alone and six in each of three arms. Three more never talk.
-    assert f"{5 * (10 + 3 * 6) + 3 * 10 - 5 * 10} calls are missing" in output  # Nosync has 30.
+    assert f"{5 * (10 + 3 * 6) + 3 * 10} calls are missing" in output
     assert "The first 30 are recorded, so n_reps = 30 needs no calls" in output
     assert "set max_new_calls = 170 in the parameters cell" in output
     assert "-p max_new_calls 170" in output

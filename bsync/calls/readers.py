@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-from jsonschema import ValidationError
 from referencing.exceptions import Unresolvable
 
 from bsync.calls.backends.model import Reply
@@ -73,6 +72,8 @@ def json_in(text: str) -> Any:
 
 
 def _read_by_schema(request: Request, reply: Reply) -> Fields:
+    from jsonschema import ValidationError  # It is slow to import, as `validator_for` says.
+
     assert request.schema
     value = json_in(after_thinking(reply.text))
     try:

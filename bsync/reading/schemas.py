@@ -4,7 +4,6 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import SchemaError, validators
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
@@ -15,6 +14,9 @@ from bsync.errors import BsyncError
 @lru_cache(maxsize=64)
 def validator_for(schema: str) -> Any:
     """What checks a value against that schema, or an error if it is none."""
+    # With its optional parts it takes seconds to import, and most runs have no schema.
+    from jsonschema import SchemaError, validators
+
     rules = json.loads(schema)
     kind = validators.validator_for(rules, default=validators.Draft202012Validator)
     try:
