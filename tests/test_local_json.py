@@ -174,7 +174,7 @@ def test_a_model_whose_numbers_do_not_sum_to_one_is_stopped_early_and_stays_stop
     assert "its numbers do not sum to 1" in output
     (log,) = tmp_path.rglob("*.jsonl")
     recorded = log.read_bytes()
-    assert len(recorded.splitlines()) < 200  # Of 2,000.
+    assert len(recorded.splitlines()) < 300  # Of 2,000. A second batch may have begun.
     assert not list(tmp_path.rglob("report.html"))
     with pytest.raises(bsync.BsyncError, match="do not sum to 1"):
         bsync.measure(f"local:{SMOLLM}", out=log.parent)
