@@ -53,7 +53,8 @@ def test_a_new_arm_runs_through_protocol_log_and_measures(noise, tmp_path):
         slot = Slot("noise", rep, 5, agent)
         shown, before = recording.exchanges[slot].shown, Slot("nosync", rep, 4, agent)
         assert shown.own == pytest.approx(recording.answer(before).vector, abs=0.01)
-        assert f"consensus is [{shown.peers[0]:.2f}, " in prompts[recording.answer(slot).seed]
+        seed = recording.experiment.home(slot.arm, slot.agent).seed_for(slot, 0)
+        assert f"consensus is [{shown.peers[0]:.2f}, " in prompts[seed]
         heard.add(shown.peers)
     assert len(heard) == 25
 
