@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 from benchmarks.timing import timed
-from bsync.calls.backends.fast_linear import PrepackedLinear
+from bsync.calls.backends.fast_linear import HalfLinear, PrepackedLinear, can_halve
 
 
 def count_prefixes(sequences):
@@ -26,7 +26,7 @@ def flops_a_token(config):
 
 @torch.inference_mode()
 def flops_a_second(config, dtype=torch.float32):
-    """The best rate of the model's widest product, by torch's default kernel or by oneDNN's.
+    """The best rate of the model's widest product, by torch's default kernel or by any of ours.
 
     It is in float32, unless the processor has instructions that make `dtype` faster.
     """
@@ -35,6 +35,8 @@ def flops_a_second(config, dtype=torch.float32):
     kernels = [layer, PrepackedLinear(layer, torch.float32)]
     if dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
         kernels.append(PrepackedLinear(layer, dtype))
+    if dtype == torch.bfloat16 and can_halve():
+        kernels.append(HalfLinear(layer))
     seconds = []
     for kernel in kernels:
         seconds += [timed(partial(kernel, rows)) for _ in range(10)]

@@ -18,13 +18,10 @@ from torch import Tensor
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from bsync.calls.backends.checkpoint import Checkpoint, Prompt
-from bsync.calls.backends.fast_linear import is_widened
 from bsync.calls.backends.samples import Sample
 from bsync.calls.backends.tree_attention import attention, blocks_of
 
 CACHE_BYTES = 1_250_000_000
-CACHE_BYTES_IF_WIDENED = 450_000_000
-"""Such weights take twice the memory that was asked for, so the cache gives way."""
 FEWEST_SLOTS, MOST_SLOTS = 2048, 16384
 ROWS_PER_PASS = 256  # The widest layers run about a tenth slower on more.
 UNUSUAL_ATTENTION = ("softcap", "s_aux", "position_bias")
@@ -88,8 +85,7 @@ class PrefixTree:
         """Keys and values, for each call of attention in a pass."""
         window = self._window()
         slot_bytes = sum(keys.nbytes + values.nbytes for keys, values in self.memory) or 1
-        room = CACHE_BYTES_IF_WIDENED if is_widened(checkpoint.model) else CACHE_BYTES
-        self.size = size or min(max(room // slot_bytes, FEWEST_SLOTS), MOST_SLOTS)
+        self.size = size or min(max(CACHE_BYTES // slot_bytes, FEWEST_SLOTS), MOST_SLOTS)
         self.reach = min(self.size, window)
         """The longest path that it can serve."""
         self._clear()

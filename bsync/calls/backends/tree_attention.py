@@ -60,14 +60,19 @@ def attention(
 ) -> Tensor:
     """From a query [1, head, token, width] and memory [slot, head, width], to [1, token, head, …].
 
-    It runs in float32, which for so few queries is faster than bfloat16 too.
+    It runs in float32, which for so few queries is faster than bfloat16 too. Heads that share
+    their keys go as further queries of one head, so that those keys are read once.
     """
+    heads, key_heads = query.shape[1], keys.shape[1]
     wide, mixed = query.float(), []
     for rows, slots, mask in blocks:
-        key, value = _gathered(keys, slots), _gathered(values, slots)
-        mixed.append(
-            nn.functional.scaled_dot_product_attention(
-                wide[:, :, rows], key, value, mask, scale=scale, enable_gqa=True
-            )
+        stacked = wide[:, :, rows].reshape(1, key_heads, -1, query.shape[-1])
+        attended = nn.functional.scaled_dot_product_attention(
+            stacked,
+            _gathered(keys, slots),
+            _gathered(values, slots),
+            mask.repeat(heads // key_heads, 1),
+            scale=scale,
         )
+        mixed.append(attended.reshape(1, heads, len(mask), -1))
     return torch.cat(mixed, 2).transpose(1, 2).to(query.dtype).contiguous()
