@@ -21,11 +21,23 @@ from bsync.analysis.source import SourceStatistics, source_statistics
 from bsync.analysis.votes import CONTROL_FAILS, Votes
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.arms import SHARED, AnchorRule, arm_named
-from bsync.experiment.asks import NOTHING_SHOWN
 from bsync.experiment.kinds import CHOICE, DISTRIBUTION, SENTENCE
+from bsync.experiment.protocol import Exchange
 
 Measure = str | Callable[["Observed"], Any]
 Measures = Iterable[str] | Mapping[str, Measure]
+
+
+def _is_on_the_sum(exchange: Exchange) -> bool:
+    reply = exchange.answer
+    return reply is not None and not exchange.failed and not reply.is_off_the_sum
+
+
+def _copied(exchange: Exchange) -> float:
+    reply, shown = exchange.answer, exchange.shown
+    if reply and reply.vector and shown.peers and shown.kind is DISTRIBUTION:
+        return float(math.dist(reply.vector, shown.peers) < 1e-6)
+    return np.nan
 
 
 class Observed(Panel):
@@ -134,23 +146,15 @@ class Observed(Panel):
         `on_the_sum` says that the first attempt summed to 1 as written. `copied` says that the
         reply equals the peers' line, and is NaN where there was none.
         """
-        task, recording, rows = self.experiment.task, self.recording, []
-        for _, slot in recording.rows():
-            attempts, stimulus = recording.attempts(slot), task.stimulus(slot.rep)
-            reply = recording.answer(slot)
-            shown = recording.exchanges[slot].shown if reply else NOTHING_SHOWN
-            copied = np.nan
-            if reply and reply.vector and shown.peers and shown.kind is DISTRIBUTION:
-                copied = float(math.dist(reply.vector, shown.peers) < 1e-6)
-            rows.append(
-                {
-                    "persona": task.persona(slot.rep, slot.agent).name,
-                    "stimulus": stimulus.name if stimulus else "",
-                    "on_the_sum": bool(reply and len(attempts) == 1 and not reply.is_off_the_sum),
-                    "copied": copied,
-                }
-            )
-        return self.frame[KEYS].join(pd.DataFrame(rows))
+        task, rows = self.experiment.task, self.recording.rows
+        stimuli = [task.stimulus(rep) for rep in range(self.recording.run.reps)]
+        names = [stimulus.name if stimulus else "" for stimulus in stimuli]
+        return self.frame[KEYS].assign(
+            persona=[task.persona(row.slot.rep, row.slot.agent).name for row in rows],
+            stimulus=[names[row.slot.rep] for row in rows],
+            on_the_sum=list(map(_is_on_the_sum, rows)),
+            copied=list(map(_copied, rows)),
+        )
 
     @cached_property
     def gate(self) -> Gate:

@@ -57,12 +57,12 @@ class Line(TypedDict, total=False):
     tokens_out: int
 
 
-_LINE = TypeAdapter(Line)
+_validated = TypeAdapter(Line).validator.validate_json
 
 
 def parse(raw: bytes) -> Line:
     """A call's line. ValueError means that it is damaged."""
-    line = _LINE.validate_json(raw)
+    line = _validated(raw)
     if line["status"] == "valid" and not _has_its_answer(line):
         raise ValueError("a valid call lacks a whole answer")
     return line

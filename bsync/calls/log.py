@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from bsync.calls.journal import Journal
 from bsync.calls.lines import CHECK, USUAL, Asked, Header, LineWriter, Outcome
 from bsync.errors import notice
 from bsync.experiment.answers import MAX_ATTEMPTS, Call
+
+_held_once = lru_cache(maxsize=8192)(float)
+"""Written numbers recur, and a copy of each would take a quarter of a log's memory."""
 
 
 class Log(Journal):
@@ -47,7 +51,8 @@ class Log(Journal):
         earlier = self.attempts.get(key, ())
         if not 0 <= attempt <= len(earlier):
             raise ValueError("the call's earlier attempt is gone")
-        self._writer.stored.update(fields.pop("texts", ()), fields.pop("images", ()))
+        if "texts" in fields or "images" in fields:
+            self._writer.stored.update(fields.pop("texts", ()), fields.pop("images", ()))
         if attempt < len(earlier):
             self.disputes += fields["reply"] != earlier[attempt].reply
             return
@@ -56,6 +61,8 @@ class Log(Journal):
         for name in ("model", "served", "server"):
             if name not in fields:
                 fields[name] = self.header.get(name)
+        if "vector" in fields and "vote" not in fields:
+            fields["vector"] = tuple(map(_held_once, fields["vector"]))
         call = Call(**fields)
         self.attempts[key] = (*earlier, call)
         self.begun_with.setdefault(call.model, provider_fields or {})
@@ -95,7 +102,8 @@ class Log(Journal):
     def append(self, key: str, asked: Asked, outcome: Outcome) -> None:
         """Write a call as the key's next attempt. The log must be locked."""
         stored = self._writer.stored
-        if not self._knows_its_replies:  # A reply that is passed on is not stored again.
+        # A reply that is passed on is not stored again. The source's protocol passes on none.
+        if not self._knows_its_replies and not asked.ask.design:
             for attempts in self.attempts.values():
                 stored.update(lines.name_of(call.reply) for call in attempts)
             self._knows_its_replies = True

@@ -151,7 +151,7 @@ class FromArms:
         settings = self._settings[model]
         request = request_digest(ask, without_mark(model), settings, ask.reply_format, ask.pictures)
         item = self._questions[slot.rep] if self._questions else identities_of([slot.rep])[0]
-        key = call_key(request, self.experiment.seed, item, [ask.draw])
+        key = call_key(request, self.experiment.seed, item, ask.draw)
         return key, call["attempt"], Asked(ask, ask.reply_format, ask.pictures)
 
     def _test_of_the_server(self, call: dict[str, Any], model: str) -> tuple[str, int, Asked]:

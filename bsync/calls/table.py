@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bsync.calls.backends.chats import chat
+from bsync.calls.backends.chats import as_messages
 from bsync.calls.backends.function import FunctionModel
 from bsync.calls.budget import price
 from bsync.calls.collector import Collector, Entry, rare_garbage_collection
@@ -78,14 +78,14 @@ def _rows(collector: Collector, job: Job) -> Iterator[Row]:
     if not job.attempts:
         return
     turns = with_instruction(job.ask.turns, instruction_for(job.ask, job.model, job.reply_format))
-    messages = [{"role": role, "content": text} for role, text in turns]
+    messages = as_messages(turns, job.pictures)
     question = (
         job.question() if job.ask.question or isinstance(job.dialogue.item, Question) else None
     )
     for attempt, call in enumerate(job.attempts):
         row = _outcome(collector, call)
         row["attempt"] = attempt
-        row["messages"] = chat(job.request()) if job.pictures else messages
+        row["messages"] = messages
         row["options"] = job.ask.options or None
         row["truth"] = question.answer if question else None
         row["value"] = job.value_of(call) if call.status == "valid" else None

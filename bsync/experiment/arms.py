@@ -1,6 +1,7 @@
 """The arms. The measures, the simulator and the wording read what each shows from here."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from bsync.errors import BsyncError, suggestion
@@ -33,7 +34,7 @@ class Arm:
     hears: Literal["group", "random", "aside", "rival"] | None = None
     after: str | None = None
 
-    @property
+    @cached_property
     def is_dialogue(self) -> bool:
         """Whether its calls form rounds. The other arms ask one agent questions on the side."""
         return not (self.own == "random" or self.hears == "rival" or self.after)

@@ -46,6 +46,13 @@ class Shown:
 NOTHING_SHOWN = Shown()
 
 
+def _only_in_a_reply(name: str) -> property:
+    def refuse(request: object) -> None:
+        raise AttributeError(f"A request has no '{name}'. For its reply, yield it")
+
+    return property(refuse)
+
+
 @dataclass(slots=True, eq=False)
 class Ask:
     """One request. `ask` explains most fields, and the source's protocol sets the last four."""
@@ -78,8 +85,14 @@ class Ask:
         form = self.options, self.categories, self.schema
         return self.turns, self.temperature, self.max_tokens, seed, form
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"A request has no '{name}'. For its reply, yield it")
+    # Not a `__getattr__`, which would slow the reading of every other field.
+    text = _only_in_a_reply("text")
+    status = _only_in_a_reply("status")
+    valid = _only_in_a_reply("valid")
+    vote = _only_in_a_reply("vote")
+    probabilities = _only_in_a_reply("probabilities")
+    mass = _only_in_a_reply("mass")
+    value = _only_in_a_reply("value")
 
 
 def require(holds: object, rule: str, given: object) -> None:

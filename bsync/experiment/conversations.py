@@ -1,13 +1,14 @@
 """An experiment as a function that yields requests and returns rows. See docs/conversations.md."""
 
+import hashlib
 import inspect
 import linecache
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from numbers import Integral, Real
 from pathlib import PurePath
@@ -20,7 +21,7 @@ from bsync.errors import BsyncError, UnreadableLog
 from bsync.experiment.answers import Answer, Call
 from bsync.experiment.asks import Ask, is_list_of, require
 from bsync.experiment.design import Run
-from bsync.experiment.draws import digest
+from bsync.experiment.draws import as_json, digest
 from bsync.experiment.tasks import Question
 
 MOST_ITEMS = 1_000_000
@@ -151,9 +152,9 @@ class Dialogue:
         Equal requests are told apart by their `draw`, or else by how many came before.
         """
         if draw is not None:
-            return call_key(request, self.entry.seed, self.identity, [draw])
+            return call_key(request, self.entry.seed, self.identity, draw)
         self._asked[request] = self._asked.get(request, 0) + 1
-        return call_key(request, self.entry.seed, self.identity, self._asked[request])
+        return call_key(request, self.entry.seed, self.identity, None, self._asked[request])
 
     def advance(self, answers: list[Answer]) -> Sequence[Ask]:
         """Hand the last step's replies to the function, and return what it asks next."""
@@ -222,6 +223,16 @@ class Dialogue:
         return ""
 
 
-def call_key(request: str, seed: int, item: Identity, draw: Any) -> str:
-    """A call's key in a log, from a digest of its request and from where it is made."""
-    return digest(request, seed, item, draw).hex()[:20]
+_known_json = lru_cache(maxsize=4096, typed=True)(as_json)
+
+
+def call_key(request: str, seed: int, item: Identity, draw: Hashable, count: int = 1) -> str:
+    """A call's key in a log, from a digest of its request and from where it is made.
+
+    With no `draw`, `count` says how often the item has made that request.
+    """
+    name, copy = item
+    which = count if draw is None else f"[{_known_json(draw)}]"
+    # The JSON that `digest` would write. The encoder takes longer than all the rest.
+    parts = f'["{request}", {_known_json(seed)}, ["{name}", {copy}], {which}]'
+    return hashlib.sha256(parts.encode()).hexdigest()[:20]

@@ -257,9 +257,10 @@ class Experiment:
 
     def home(self, arm: str, seat: int) -> Self:
         """The simplest experiment that makes the same call. Its log holds the call for them all."""
-        if (arm, seat) not in self._homes:
-            self._homes[arm, seat] = self._simplest(ARMS[arm], seat)
-        return self._homes[arm, seat]
+        home = self._homes.get((arm, seat))
+        if home is None:
+            home = self._homes[arm, seat] = self._simplest(ARMS[arm], seat)
+        return home
 
     @cached_property
     def _homes(self) -> dict[tuple[str, int], Self]:
@@ -332,10 +333,14 @@ class Experiment:
     def _first_message(self) -> int:
         return min(self.messages)
 
-    def slot(self, arm: str, rep: int, round: int, agent: int) -> Slot:
+    def arm_that_asks(self, arm: str, round: int) -> str:
         """Rounds before the first message are asked once, and shared by the arms."""
-        shared = round < self._first_message and ARMS[arm].is_dialogue
-        return Slot(SHARED if shared else arm, rep, round, agent)
+        is_shared = round < self._first_message and ARMS[arm].is_dialogue
+        return SHARED if is_shared else arm
+
+    def slot(self, arm: str, rep: int, round: int, agent: int) -> Slot:
+        """Where that answer of the arm is asked for."""
+        return Slot(self.arm_that_asks(arm, round), rep, round, agent)
 
 
 @dataclass(frozen=True)
@@ -384,8 +389,9 @@ class Run:
             if ARMS[arm].hears == "rival":
                 rounds, seats = experiment.agents, [experiment.pressed_seat(rep)]
             for round in range(1, rounds + 1):
+                asked_in = experiment.arm_that_asks(arm, round)
                 for seat in seats:
-                    yield experiment.slot(arm, rep, round, seat)
+                    yield Slot(asked_in, rep, round, seat)
 
     @property
     def designs(self) -> list[Experiment]:

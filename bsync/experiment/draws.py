@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
-_JSON = json.JSONEncoder(sort_keys=True, check_circular=False)
+as_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def digest(*parts: object) -> bytes:
     """The SHA-256 of the parts, written as JSON."""
-    return hashlib.sha256(_JSON.encode(parts).encode()).digest()
+    return hashlib.sha256(as_json(parts).encode()).digest()
 
 
 def seed_from(*identity: object) -> int:
@@ -21,7 +21,18 @@ def seed_from(*identity: object) -> int:
 
 def uniform(*identity: object) -> float:
     """A number in (0, 1) that depends on `identity` alone."""
-    return (int.from_bytes(digest(*identity)[:6]) + 0.5) / 2**48
+    return _as_uniform(digest(*identity))
+
+
+def uniforms(count: int, *identity: object) -> list[float]:
+    """`uniform(*identity, place)` for each place below `count`. It writes the identity once."""
+    opening = as_json([*identity, 0]).removesuffix("0]")
+    texts = [f"{opening}{place}]" for place in range(count)]
+    return [_as_uniform(hashlib.sha256(text.encode()).digest()) for text in texts]
+
+
+def _as_uniform(digested: bytes) -> float:
+    return (int.from_bytes(digested[:6]) + 0.5) / 2**48
 
 
 def one_of(items: Sequence[Item], *identity: object) -> Item:
@@ -31,5 +42,6 @@ def one_of(items: Sequence[Item], *identity: object) -> Item:
 
 def shuffled(items: Iterable[Item], *identity: object) -> list[Item]:
     """The items, in an order that is drawn by `identity`."""
-    places = sorted(enumerate(items), key=lambda entry: uniform(*identity, entry[0]))
-    return [item for _, item in places]
+    listed = list(items)
+    draws = uniforms(len(listed), *identity)
+    return [listed[place] for place in sorted(range(len(listed)), key=draws.__getitem__)]

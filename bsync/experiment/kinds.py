@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +38,11 @@ def as_shown(vectors: ArrayLike) -> np.ndarray:
     return (floors + (np.argsort(order, axis=-1) < spare)) / 100
 
 
+@lru_cache(maxsize=256)  # A message has only 101 numbers to choose from.
+def _two_decimals(value: float) -> str:
+    return f"{value:.2f}"
+
+
 def with_keys(vector: Vector, options: Options) -> str:
     """A vector written as a reply is, with each category before its number."""
     keys = (json.dumps(name, ensure_ascii=False) for name in options)
@@ -50,10 +56,10 @@ def _one_as_shown(vector: Sequence[float]) -> Vector:
         raise BsyncError(
             f"A vector in a message must sum to 1, and {np.round(vector, 3)} does not. Scale it."
         )
-    hundredths = [round(value * 100 * 1e9) / 1e9 for value in vector]
-    counts = [math.floor(value) for value in hundredths]
-    lacks = [round((count - value) * 1e9) for count, value in zip(counts, hundredths, strict=True)]
-    by_remainder = sorted(range(len(counts)), key=lacks.__getitem__)
+    billionths = [round(value * 100 * 1e9) for value in vector]  # Of a hundredth.
+    counts = [value // 10**9 for value in billionths]
+    remainders = [value % 10**9 for value in billionths]
+    by_remainder = sorted(range(len(counts)), key=remainders.__getitem__, reverse=True)
     for place in by_remainder[: 100 - sum(counts)]:
         counts[place] += 1
     return tuple([HUNDREDTHS[count] for count in counts])
@@ -106,10 +112,10 @@ class Distribution(Kind):
         return _one_as_shown(line.tolist() if isinstance(line, np.ndarray) else line)
 
     def write(self, line: Vector, options: Options) -> str:
-        return "[" + ", ".join([f"{value:.2f}" for value in line]) + "]"
+        return "[" + ", ".join(map(_two_decimals, line)) + "]"
 
     def is_copy(self, answer: Vector, own: Vector, peers: Vector | None) -> bool:
-        return any(shown and math.dist(answer, shown) < 1e-6 for shown in (own, peers))
+        return math.dist(answer, own) < 1e-6 or bool(peers and math.dist(answer, peers) < 1e-6)
 
 
 class Sentence(Kind):

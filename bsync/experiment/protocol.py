@@ -10,7 +10,7 @@ import numpy as np
 from bsync.errors import BsyncError
 from bsync.experiment.answers import Answer, Call
 from bsync.experiment.arms import ARMS, FOUR_ARMS, SHARED
-from bsync.experiment.asks import Ask, Shown, Turns, is_list_of, require
+from bsync.experiment.asks import NOTHING_SHOWN, Ask, Shown, Turns, is_list_of, require
 from bsync.experiment.conversations import Conversations, identities_of
 from bsync.experiment.design import PROBES_PER_AGENT, Run, Slot
 from bsync.experiment.kinds import DISTRIBUTION
@@ -105,11 +105,13 @@ def together(parts: list[Conversation]) -> Conversation:
                 continue
         if not asked:
             return []
-        distinct = {_sameness(ask): ask for asks in asked.values() for ask in asks}
+        distinct: dict[object, Ask] = {}
+        for part, asks in asked.items():
+            asked[part] = [distinct.setdefault(_sameness(ask), ask) for ask in asks]
         # An agent's requests begin alike, and a local model reads that beginning once.
-        order = sorted(distinct, key=lambda same: distinct[same].turns[0])
-        answered = dict(zip(order, (yield [distinct[same] for same in order]), strict=True))
-        replies = {part: [answered[_sameness(ask)] for ask in asks] for part, asks in asked.items()}
+        order = sorted(distinct.values(), key=lambda ask: ask.turns[0])
+        answered = dict(zip(order, (yield order), strict=True))
+        replies = {part: [answered[ask] for ask in asks] for part, asks in asked.items()}
 
 
 def _sameness(ask: Ask) -> object:
@@ -157,20 +159,32 @@ def repetition(run: Run, rep: int) -> Conversation:
 
 @dataclass(slots=True)
 class Exchange:
-    """What a run keeps of one request. Its words are kept only in the first repetitions."""
+    """What a run keeps of one request: its valid call, if any, and the attempts that failed.
+
+    Its words are kept only in the first repetitions.
+    """
 
     slot: Slot
-    shown: Shown
-    attempts: tuple[Call, ...]
-    turns: Turns | None
+    shown: Shown = NOTHING_SHOWN
+    answer: Call | None = None
+    failed: tuple[Call, ...] = ()
+    turns: Turns | None = None
+
+    @property
+    def attempts(self) -> tuple[Call, ...]:
+        """All its calls, in order."""
+        return (*self.failed, self.answer) if self.answer else self.failed
 
 
 def _exchange(ask: Ask, attempts: Sequence[Call]) -> Exchange | None:
     if not (ask.design and ask.tags):
         return None  # A variant's own request, such as for a summary, is no agent's answer.
-    slot = Slot(**ask.tags)
+    tags = ask.tags
+    slot = Slot(tags["arm"], tags["rep"], tags["round"], tags["agent"])
     turns = ask.turns if slot.rep < REPS_WITH_THEIR_WORDS else None
-    return Exchange(slot, ask.shown, tuple(attempts), turns)
+    if attempts[-1].status == "valid":
+        return Exchange(slot, ask.shown, attempts[-1], tuple(attempts[:-1]), turns)
+    return Exchange(slot, ask.shown, None, tuple(attempts), turns)
 
 
 def conversations_of(run: Run) -> Conversations:

@@ -8,9 +8,9 @@ from typing import Any
 
 from bsync.experiment.answers import Answer
 from bsync.experiment.arms import SHARED
-from bsync.experiment.asks import NOTHING_SHOWN, Ask, Shown
+from bsync.experiment.asks import NOTHING_SHOWN, Ask, Shown, Turns
 from bsync.experiment.design import Experiment, Slot
-from bsync.experiment.draws import one_of, uniform
+from bsync.experiment.draws import one_of, uniforms
 from bsync.experiment.kinds import DISTRIBUTION, Options, ReplyFormat, Vector, with_keys
 from bsync.experiment.messages import ASIDES, TEMPLATES
 from bsync.experiment.pictures import PLACE
@@ -32,6 +32,44 @@ def aside_for(categories: int, *identity: object) -> str:
     return one_of(nearest, "aside", *identity)
 
 
+def _opening(experiment: Experiment, rep: int, model: str) -> str:
+    """The prompt up to its message."""
+    task, reply_format = experiment.task, experiment.reply_format(model)
+    stimulus = task.stimulus(rep)
+    paragraphs = [task.instruction] if task.instruction else []
+    if stimulus and stimulus.text:
+        paragraphs.append(TEMPLATES["passage"].format(text=stimulus.text))
+    if task.questions:
+        paragraphs.append(experiment.questions[rep].prompt)
+    is_held_to_a_letter = reply_format == "letter" and model.startswith("local:")
+    if not is_held_to_a_letter:
+        paragraphs.append(how_to_answer(reply_format, task.categories))
+    opening = "\n\n".join(paragraphs)
+    if stimulus and stimulus.picture:
+        opening = PLACE + opening.replace(PLACE, "")
+    return opening
+
+
+@lru_cache(maxsize=1024)  # Each call of each arm asks for it.
+def _without_a_message(experiment: Experiment, rep: int, seat: int) -> Ask:
+    """What all of a seat's requests have in common."""
+    task = experiment.task
+    model, persona = experiment.group.model(seat), task.persona(rep, seat)
+    stimulus = task.stimulus(rep)
+    question = experiment.questions[rep] if task.questions else None
+    return Ask(
+        model,
+        turns=(("system", persona.prompt), ("user", _opening(experiment, rep, model))),
+        temperature=experiment.temperature_of(persona),
+        pictures=(stimulus.picture,) if stimulus and stimulus.picture else (),
+        options=question.options if question else (),
+        categories=task.categories,
+        reply_format=experiment.reply_format(model),
+        persona=persona.name,
+        question=question,
+    )
+
+
 class Trial:
     """What a protocol is given: repetition `rep` of an experiment, in the arm named `arm`.
 
@@ -51,8 +89,7 @@ class Trial:
         stubborn = range(len(self.seats), experiment.agents)
         self.scripted = {seat: experiment.stubborn_vote(rep) for seat in stubborn}
         self._options = experiment.options(rep)
-        self._plain_asks: dict[int, Ask] = {}
-        self._latest: tuple[Shown, str] = NOTHING_SHOWN, ""
+        self._latest: tuple[Shown, Ask | None, Turns] = NOTHING_SHOWN, None, ()
 
     @property
     def stretches(self) -> list[tuple[int, range]]:
@@ -79,10 +116,10 @@ class Trial:
     def random_vector(self, role: str, call: int, seat: int) -> Vector:
         """A Dirichlet(1) draw for one line of a probe. Every model is shown the same ones."""
         slot = Slot(self.arm, self.rep, call, seat)
-        draws = []
-        for category in range(len(self._options)):
-            draws.append(-math.log(uniform(role, self.experiment.seed, slot, category)))
-        return DISTRIBUTION.rounded([draw / sum(draws) for draw in draws])
+        chances = uniforms(len(self._options), role, self.experiment.seed, slot)
+        draws = [-math.log(chance) for chance in chances]
+        total = sum(draws)
+        return DISTRIBUTION.rounded([draw / total for draw in draws])
 
     def message(
         self, own: Any, peers: Any = None, w: float | None = None, aside: str | None = None
@@ -105,21 +142,19 @@ class Trial:
 
     def ask_at(self, slot: Slot, message: Shown = NOTHING_SHOWN) -> Ask:
         """As `ask`, for a slot of this repetition in any arm."""
-        plain, turns = self._without_a_message(slot.agent), None
-        if message.own is not None:
-            persona, (role, opening) = plain.turns
-            turns = persona, (role, f"{opening}\n\n{self._words(message)}")
-        home = self.experiment.home(slot.arm, slot.agent)
+        arm, _, round, seat = slot
+        plain = _without_a_message(self.experiment, self.rep, seat)
+        home = self.experiment.home(arm, seat)
         return Ask(
             plain.model,
-            turns or plain.turns,
+            plain.turns if message.own is None else self._turns(plain, message),
             plain.temperature,
             pictures=plain.pictures,
             options=plain.options,
             categories=plain.categories,
             shown=message,
-            tags={"arm": slot.arm, "rep": self.rep, "round": slot.round, "agent": slot.agent},
-            draw=(slot.arm, slot.round, slot.agent),
+            tags={"arm": arm, "rep": self.rep, "round": round, "agent": seat},
+            draw=(arm, round, seat),
             seed=partial(home.seed_for, slot),
             design=home,
             reply_format=plain.reply_format,
@@ -127,52 +162,20 @@ class Trial:
             question=plain.question,
         )
 
-    def _without_a_message(self, seat: int) -> Ask:
-        """What all of a seat's requests have in common."""
-        if seat in self._plain_asks:
-            return self._plain_asks[seat]
-        experiment, task = self.experiment, self.experiment.task
-        model, persona = experiment.group.model(seat), task.persona(self.rep, seat)
-        stimulus = task.stimulus(self.rep)
-        question = experiment.questions[self.rep] if task.questions else None
-        self._plain_asks[seat] = Ask(
-            model,
-            turns=(("system", persona.prompt), ("user", self._opening(model))),
-            temperature=experiment.temperature_of(persona),
-            pictures=(stimulus.picture,) if stimulus and stimulus.picture else (),
-            options=question.options if question else (),
-            categories=task.categories,
-            reply_format=experiment.reply_format(model),
-            persona=persona.name,
-            question=question,
-        )
-        return self._plain_asks[seat]
-
-    def _opening(self, model: str) -> str:
-        """The prompt up to its message."""
-        task, reply_format = self.experiment.task, self.experiment.reply_format(model)
-        stimulus = task.stimulus(self.rep)
-        paragraphs = [task.instruction] if task.instruction else []
-        if stimulus and stimulus.text:
-            paragraphs.append(TEMPLATES["passage"].format(text=stimulus.text))
-        if task.questions:
-            paragraphs.append(self.experiment.questions[self.rep].prompt)
-        is_held_to_a_letter = reply_format == "letter" and model.startswith("local:")
-        if not is_held_to_a_letter:
-            paragraphs.append(how_to_answer(reply_format, task.categories))
-        opening = "\n\n".join(paragraphs)
-        if stimulus and stimulus.picture:
-            opening = PLACE + opening.replace(PLACE, "")
-        return opening
+    def _turns(self, plain: Ask, message: Shown) -> Turns:
+        """The plain request's chat, with the message at its end."""
+        last_message, last_plain, turns = self._latest
+        if message is last_message and plain is last_plain:  # It is shown for several rounds.
+            return turns
+        persona, (role, opening) = plain.turns
+        turns = persona, (role, f"{opening}\n\n{self._words(message)}")
+        self._latest = message, plain, turns
+        return turns
 
     def _words(self, message: Shown) -> str:
-        if message is self._latest[0]:  # A message is shown for several rounds.
-            return self._latest[1]
         write: Callable[[Any, Options], str] = message.kind.write
         if self.experiment.keyed and message.kind is DISTRIBUTION:
             write = with_keys
         own = write(message.own, self._options)
         peers = write(message.peers, self._options) if message.peers else None
-        words = self.experiment.lines(message.kind).text(own, peers, message.w, message.aside)
-        self._latest = message, words
-        return words
+        return self.experiment.lines(message.kind).text(own, peers, message.w, message.aside)

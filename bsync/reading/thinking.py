@@ -18,7 +18,8 @@ _CHANNEL = re.compile(
 
 def after_thinking(text: str) -> str:
     """What the model said once it had thought, or InvalidReply if it never got there."""
-    if "<" not in text and "[" not in text and "analysis" not in text and "assistant" not in text:
+    has_a_bracket = "<" in text or "[" in text.removeprefix("[0.")  # That opens a vector.
+    if not has_a_bracket and "analysis" not in text and "assistant" not in text:
         return text  # As most replies are, and a replay reads every one.
     channels = list(_CHANNEL.finditer(text))
     if channels:

@@ -145,11 +145,10 @@ def _add_pressure(result: Result, run: Observed, unusable: pd.DataFrame) -> None
 
 
 def _words(recording: Recording, rows: pd.Index) -> pd.DataFrame:
-    slots = [slot for _, slot in recording.rows()]
     found = []
     for row in rows:
-        slot = slots[row]
-        question, call = recording.experiment.questions[slot.rep], recording.answer(slot)
+        exchange = recording.rows[row]
+        question, call = recording.experiment.questions[exchange.slot.rep], exchange.answer
         said = call.reply if call and not call.vector else None  # Else the vote says it all.
         found.append((question.prompt, said))
     return pd.DataFrame(found, columns=["asked", "said"])

@@ -49,11 +49,16 @@ def parts_of(text: str) -> list[str | None]:
 
 def chat(request: Request) -> list[dict[str, Any]]:
     """The conversation in the shape of the chat completions API."""
-    pictures = iter(request.pictures)
+    return as_messages(request.turns, request.pictures)
+
+
+def as_messages(turns: Turns, pictures: tuple[Picture, ...]) -> list[dict[str, Any]]:
+    """The turns in that shape, with each picture in its place."""
+    unplaced = iter(pictures)
     messages = []
-    for role, text in request.turns:
-        has_pictures = request.pictures and PLACE in text
-        content = _in_parts(text, pictures) if has_pictures else text
+    for role, text in turns:
+        has_pictures = pictures and PLACE in text
+        content = _in_parts(text, unplaced) if has_pictures else text
         messages.append({"role": role, "content": content})
     return messages
 
