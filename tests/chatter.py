@@ -70,7 +70,8 @@ def many_calls(items, each):
     rows = []
     for item in range(items):
         for call in range(each):
-            labels = {"entry": "big", "item": item, "round": call % 5, "attempt": 0}
+            labels = {"entry": "big", "item": item, "round": call % 5}
+            labels |= {"request_number": call + 1, "attempt": 0}
             messages = [{"role": "user", "content": f"Question {call} about item {item}"}]
             reply = {"model": MODEL, "text": f"Reply {call} about item {item}", "status": "valid"}
             rows.append(labels | reply | {"messages": messages})

@@ -395,7 +395,7 @@ def test_a_tag_costs_nothing_and_a_shared_call_stands_once(server):
     calls = calls_of(plan)
     assert quote(plan).calls == 0 and calls["cost"].sum() == pytest.approx(bill(server))
     assert calls[["entry", "item", "arm"]].to_numpy().tolist() == [["a", "x", "a"], ["a", "y", "a"]]
-    assert calls["also_for"][1] == ({"entry": "b", "item": "y", "arm": "b"},)
+    assert calls["also_for"][1] == ({"entry": "b", "item": "y", "request_number": 1, "arm": "b"},)
 
 
 def test_a_stopped_run_and_an_unbegun_one_give_the_calls_so_far(server):

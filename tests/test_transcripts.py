@@ -3,6 +3,7 @@
 import html
 import re
 from base64 import b64decode
+from functools import partial
 from io import BytesIO, StringIO
 
 import pandas as pd
@@ -11,8 +12,8 @@ from chatter import AS_SHOWN, MODEL, many_calls, recorded
 from PIL import Image
 from studies import snapshot
 
-from bsync import BsyncError
-from bsync.notebook import calls_of, experiment, transcript
+from bsync import BsyncError, named
+from bsync.notebook import ask, calls_of, collect, conversations, experiment, transcript
 from bsync.publishing.transcripts import page_data
 
 
@@ -66,6 +67,21 @@ def test_a_shared_call_is_in_each_conversation_that_used_it(plan):
     shown = transcript(calls, "tides", entry="urgent")
     assert ["[shared]" in line for line in headings(shown)] == [True, True, False, False]
     assert "You are agent 1." in str(shown) and "Decide now!" in str(shown)
+
+
+def test_a_shared_call_stands_where_each_conversation_made_it(folder):
+    echo = named(lambda messages: messages[-1]["content"], "echo")
+
+    def says(words, item):
+        for word in words:
+            yield ask(echo, [{"role": "user", "content": word}], tags={"word": word})
+        return []
+
+    plan = {words: conversations(partial(says, words), ["x"]) for words in ("abc", "dcea")}
+    collect(plan, 5)
+    for words in plan:
+        shown = str(transcript(plan, "x", entry=words))
+        assert "".join(re.findall(r"^Call \d · word (\w)", shown, re.MULTILINE)) == words
 
 
 def test_it_makes_no_call_writes_no_log_and_gives_the_same_bytes_again(plan, folder, tmp_path):

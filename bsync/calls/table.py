@@ -1,5 +1,6 @@
 """A plan's calls as a table, with a row for each."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,7 +21,7 @@ from bsync.experiment.conversations import Conversations
 from bsync.experiment.tasks import Question
 
 Row = dict[str, Any]
-PLACE_OF_TAGS = COLUMNS_OF_CALLS.index("attempt")
+PLACE_OF_TAGS = COLUMNS_OF_CALLS.index("request_number")
 
 
 def table_of_calls(collector: Collector, plan: Mapping[Any, Entry]) -> pd.DataFrame:
@@ -37,12 +38,12 @@ def _rows_of_plan(collector: Collector, plan: Mapping[Any, Entry]) -> list[Row]:
     logs: dict[Log, Any] = {}
     for name, entry in plan.items():
         played = collector.conversations(entry)
+        requests: Counter[Any] = Counter()
         for job in _jobs(collector, played):
-            labels = {
-                "entry": name,
-                "item": played.label(job.dialogue.place),
-                **(job.ask.tags or {}),
-            }
+            item = played.label(job.dialogue.place)
+            requests[item] += 1
+            labels = {"entry": name, "item": item, "request_number": requests[item]}
+            labels.update(job.ask.tags or {})
             for attempt, row in enumerate(_rows(collector, job)):
                 call = job.log, job.key, attempt
                 if job.log and call in first_rows:  # It was made, and paid for, once.

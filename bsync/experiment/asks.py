@@ -23,8 +23,8 @@ MOST_CATEGORIES = 20
 _KEYS = {"role", "content"}
 _MAPPINGS = (dict, Mapping)  # The first is far quicker to test for.
 COLUMNS_OF_CALLS = (
-    *("entry", "item", "attempt", "model", "messages", "text", "status", "reason", "options"),
-    *("vote", "value", "truth", "tokens_in", "tokens_out", "cost", "also_for"),
+    *("entry", "item", "request_number", "attempt", "model", "messages", "text", "status"),
+    *("reason", "options", "vote", "value", "truth", "tokens_in", "tokens_out", "cost", "also_for"),
 )
 """What `calls_of` says of every call. Of these, a tag may give only the truth."""
 

@@ -12,7 +12,7 @@ import pandas as pd
 from bsync.errors import BsyncError
 from bsync.experiment.asks import COLUMNS_OF_CALLS
 
-NEEDED = ("entry", "item", "attempt", "model", "messages", "text", "status")
+NEEDED = ("entry", "item", "request_number", "attempt", "model", "messages", "text", "status")
 FAULTS = {"truncated": "cut off", "invalid": "unreadable"}
 """In plain words. The other statuses are plain already."""
 SHORTEST_FOLD = 200
@@ -72,10 +72,11 @@ class Exchange(NamedTuple):
 
 
 class Use(NamedTuple):
-    """A row of the table, with the tags that it had in one conversation."""
+    """A row of the table, with the tags and the place that it had in one conversation."""
 
     row: dict[str, Any]
     tags: dict[str, str]
+    request_number: int
 
 
 @dataclass
@@ -94,7 +95,9 @@ class Chat:
     def exchanges(self) -> Iterator[Exchange]:
         """Its calls in order, each with what its agent saw and said."""
         shown = _Shown()
-        for number, (row, tags) in enumerate(self.uses, 1):
+        # A shared call's row stands with the conversation that made it first.
+        in_order = sorted(self.uses, key=lambda use: (use.request_number, use.row["attempt"]))
+        for number, (row, tags, _) in enumerate(in_order, 1):
             last, repeated, new = None, None, []
             for role, content in _messages(row):
                 last, is_new = shown.turn(last, role, content, number)
@@ -235,7 +238,7 @@ def chats_in(calls: pd.DataFrame) -> list[Chat]:
             by_item = by_entry.setdefault(entry, {})
             if item not in by_item:
                 by_item[item] = Chat(entry, item)
-            by_item[item].uses.append(Use(row, _tags(labels)))
+            by_item[item].uses.append(Use(row, _tags(labels), labels["request_number"]))
     chats: list[Chat] = []
     for by_item in by_entry.values():
         chats += by_item.values()
