@@ -74,8 +74,7 @@ def test_the_page_on_the_sources_study_is_followed_against_a_server(tmp_path, mo
     calls, likely, most = (float(figure.replace(",", "")) for figure in figures.groups())
     usages = [request.response.body["usage"] for request in server.requests]
     billed = sum(5 * u["prompt_tokens"] + 15 * u["completion_tokens"] for u in usages) / 1e6
-    of_agents = [r for r in server.requests if r.system != "You describe pictures."]
-    assert len(of_agents) == calls and likely / 3 < billed < most
+    assert len(server.requests) == calls and likely / 3 < billed < most
     assert f"This run cost {billed:.2f}" in said
     assert "gpt-4o-2024-05-13" in text_of_paper(study) and "Granite" not in text_of_paper(study)
     assert verdicts(study)[0] == "replicates"

@@ -12,6 +12,7 @@ import nbformat
 import pytest
 from click.testing import CliRunner
 from loopback import Agents, Script, completion, with_logprobs
+from PIL import Image
 from test_conversations import LETTER, MODEL, logged, once, point_at, server, user  # noqa: F401
 
 import bsync
@@ -410,13 +411,29 @@ def test_a_run_of_the_sources_protocol_has_its_calls_and_its_tests_of_the_server
     point_at(server, PRICES)
     server.answer = Agents()
     plan = {0: experiment(MODEL, "scenes", agents=2).run(["nosync", "sync"], 1)}
-    frame = collect(plan, 99)[0].frame.query("condition == 'sync'").set_index(["round", "agent"])
+    assert quote(plan).calls == 34
+    frame = collect(plan, 34)[0].frame.query("condition == 'sync'").set_index(["round", "agent"])
+    assert quote({0: plan[0].experiment.run(["nosync", "sync"], 2)}).calls == 32
     calls = calls_of(plan)
     assert calls["status"].value_counts().to_dict() == {"valid": 32, "check": 2}
     assert calls["cost"].sum() == pytest.approx(bill(server))
     for call in calls.query("arm == 'sync'").itertuples():
         assert call.value == tuple(frame.loc[call.round, call.agent].iloc[3:])
         assert call.messages[1]["content"][0]["image_url"]["url"].startswith("data:image/png")
+
+
+def test_a_plan_of_text_is_not_charged_for_anothers_test_of_sight(server):
+    def looks(item):
+        yield ask(MODEL, [{"role": "user", "content": [Image.new("RGB", (9, 9)), "What is it?"]}])
+        return []
+
+    point_at(server, PRICES)
+    server.answer = lambda request: completion("Purple.")
+    of_pictures, of_text = {0: conversations(looks, [1])}, {0: conversations(once(), [1])}
+    collect(of_pictures, quote(of_pictures).calls)
+    collect(of_text, 1)
+    assert list(calls_of(of_pictures)["status"]) == ["valid", "check"]
+    assert list(calls_of(of_text)["status"]) == ["valid"]
 
 
 def test_a_functions_calls_are_found_again_or_the_error_says_how():

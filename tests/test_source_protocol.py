@@ -94,3 +94,19 @@ def test_a_line_that_is_no_distribution_is_refused_and_named(server):
         collect(run(halved, ["peers"]), 999)
     with pytest.raises(BsyncError, match="yields requests"):
         run(lambda trial: [])
+
+
+def test_an_arm_that_is_named_twice_is_run_and_scored_once():
+    design = experiment("simulated:self=0.3,peer=0.2", agents=3)
+    (twice,) = collect({0: design.run(["nosync", "sync", "sync"], 6)}).values()
+    assert len(twice.frame) == 2 * 6 * 10 * 3
+    assert twice.measure("caf").estimate is not None
+
+
+def test_rounds_that_a_variant_adds_are_not_counted_with_the_scored_ones(server):
+    def goes_on(trial):
+        yield from talk(trial)
+        yield [trial.ask(11, seat) for seat in np.arange(3)]
+
+    counts = collect(run(goes_on, ["nosync", "sync"]), 999)[0].recording.counts()
+    assert counts["valid"].to_dict() == {"nosync": 2 * 3 * 10, "sync": 2 * 3 * 6}

@@ -220,8 +220,10 @@ class Recording:
     def counts(self) -> pd.DataFrame:
         """Replies by arm. Shared rounds count once, under nosync."""
         by_arm: dict[str, list[Exchange]] = {slot.arm: [] for slot in self._first_slots}
+        scored = {(slot.arm, slot.round) for slot in self._first_slots}
         for slot, exchange in self.exchanges.items():
-            by_arm.setdefault(slot.arm, []).append(exchange)
+            if (slot.arm, slot.round) in scored:  # A variant may ask for further rounds.
+                by_arm[slot.arm].append(exchange)
         rows = {arm: self._counts_of(exchanges) for arm, exchanges in by_arm.items()}
         return pd.DataFrame.from_dict(rows, orient="index")
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from bsync.calls.backends import server_of
 from bsync.calls.budget import how_to_price, money, price
+from bsync.calls.checks.dropped_pictures import shows_sight
 from bsync.calls.checks.unusable import most_unusable
 from bsync.calls.player import Player
 from bsync.calls.rehearsal import Lack, Rehearsal, distinct, rehearse
@@ -98,7 +100,9 @@ class Quoter:
         dearest = [self._dearest(entry) for entry in entries]
         usual = distinct(lack for rehearsal in likely for lack in rehearsal.calls)
         worst = distinct(lack for rehearsal in dearest for lack in rehearsal.calls)
-        worst += self._asked_again(entries, dearest) + self._tests_of_servers(worst)
+        usual += self._tests_of_sight(usual)
+        worst += self._tests_of_sight(worst) + self._tests_of_temperature(worst)
+        worst += self._asked_again(entries, dearest)
         unpriced = dict.fromkeys(
             lack.model for lack in (*usual, *worst) if self._cost(lack) is None
         )
@@ -161,12 +165,20 @@ class Quoter:
                 again += sorted(lacks, key=lambda lack: self._weight([lack]))[-allowed:]
         return distinct(again) * (MAX_ATTEMPTS - 1)
 
-    def _tests_of_servers(self, lacks: Sequence[Lack]) -> list[Lack]:
-        """Two calls test whether a server sees, and one how it applies the temperature."""
+    def _tests_of_sight(self, lacks: Sequence[Lack]) -> list[Lack]:
+        """Up to two calls test whether a server sees, unless its log shows that already."""
+        by_log = {(lack.model, lack.name[0]): lack for lack in lacks if lack.has_pictures}
+        untested = {}
+        for (model, log), lack in by_log.items():
+            server = server_of(model, self.player.known(model).table)
+            if server and log and not shows_sight(log, server):
+                untested[model] = lack
+        return 2 * list(untested.values())
+
+    def _tests_of_temperature(self, lacks: Sequence[Lack]) -> list[Lack]:
+        """One for each server that lists probabilities. It counts with the call that set it off."""
         tests = {}
         for lack in lacks:
-            if lack.has_pictures and not is_free(lack.model):
-                tests[lack.model, "sight"] = tests[lack.model, "blind"] = lack
             if lack.reply_format == "letter" and self.player.known(lack.model).table.logprobs:
-                tests[lack.model, "temperature"] = lack
+                tests[lack.model] = lack
         return list(tests.values())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bsync.calls import tokens
 from bsync.calls.budget import Tokens
 from bsync.calls.jobs import Job
+from bsync.calls.log import Log
 from bsync.calls.player import Play, Player
 from bsync.calls.stand_ins import LIKELY, Manner, StandIns
 from bsync.errors import BsyncError
@@ -24,7 +25,7 @@ TRY_ONE_ITEM = "Collect one item first, and it will be given real ones"
 class Lack(NamedTuple):
     """A call that is still to be made. Conversations that share one give it the same `name`."""
 
-    name: tuple[object, str]
+    name: tuple[Log | None, str]
     model: str
     tokens: Tokens
     reply_format: ReplyFormat

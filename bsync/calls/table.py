@@ -9,6 +9,7 @@ import pandas as pd
 from bsync.calls.backends.chats import as_messages
 from bsync.calls.backends.function import FunctionModel
 from bsync.calls.budget import price
+from bsync.calls.checks.dropped_pictures import is_test_of_sight
 from bsync.calls.collector import Collector, Entry, rare_garbage_collection
 from bsync.calls.jobs import Job, text_of
 from bsync.calls.lines import CHECK
@@ -36,6 +37,7 @@ def _rows_of_plan(collector: Collector, plan: Mapping[Any, Entry]) -> list[Row]:
     rows: list[Row] = []
     first_rows: dict[tuple[object, str, int], Row] = {}
     logs: dict[Log, Any] = {}
+    shown_pictures: set[Log] = set()
     for name, entry in plan.items():
         played = collector.conversations(entry)
         requests: Counter[Any] = Counter()
@@ -54,8 +56,10 @@ def _rows_of_plan(collector: Collector, plan: Mapping[Any, Entry]) -> list[Row]:
                     first_rows[call] = row
             if job.log:
                 logs.setdefault(job.log, name)
+                if job.pictures:
+                    shown_pictures.add(job.log)
     for log, name in logs.items():
-        rows += _tests_of_the_server(collector, log, name)
+        rows += _tests_of_the_server(collector, log, name, log in shown_pictures)
     return rows
 
 
@@ -114,11 +118,13 @@ def _outcome(collector: Collector, call: Call) -> Row:
     }
 
 
-def _tests_of_the_server(collector: Collector, log: Log, entry: Any) -> list[Row]:
+def _tests_of_the_server(
+    collector: Collector, log: Log, entry: Any, with_pictures: bool
+) -> list[Row]:
     """They belong to no item, and were billed all the same."""
     rows = []
     for key, attempts in log.attempts.items():
-        if key.startswith(CHECK):
+        if key.startswith(CHECK) and (with_pictures or not is_test_of_sight(key)):
             own: Row = {
                 "entry": entry,
                 "attempt": 0,

@@ -164,7 +164,7 @@ class Experiment:
             reps = len(self.questions)
         if rounds is None:
             rounds = QUESTION_ROUNDS if self.questions else ROUNDS
-        return Run(self, tuple(arms), reps, rounds, protocol, allow_unusable)
+        return Run(self, tuple(dict.fromkeys(arms)), reps, rounds, protocol, allow_unusable)
 
     @cached_property
     def group(self) -> Group:

@@ -144,7 +144,7 @@ def _in_arm(variant: Generator[Any, Any, Any], arm: str) -> Conversation:
 def repetition(run: Run, rep: int) -> Conversation:
     """Every arm of one repetition of a run."""
     parts = []
-    for arm in dict.fromkeys(run.arms):
+    for arm in run.arms:
         trial = Trial(run.experiment, arm, rep, run.rounds)
         if ARMS[arm].is_dialogue:
             if arm not in ARMS_OF_TALK and not run.protocol:

@@ -138,7 +138,8 @@ class Trial:
 
     def ask(self, round: int, seat: int, message: Shown = NOTHING_SHOWN) -> Ask:
         """The seat's request in that round: its persona, the task, and then the message."""
-        return self.ask_at(self.experiment.slot(self.arm, self.rep, round, seat), message)
+        slot = self.experiment.slot(self.arm, self.rep, int(round), int(seat))  # Not NumPy's.
+        return self.ask_at(slot, message)
 
     def ask_at(self, slot: Slot, message: Shown = NOTHING_SHOWN) -> Ask:
         """As `ask`, for a slot of this repetition in any arm."""

@@ -269,8 +269,9 @@ def _check_measurable(log: Log, panel: Panel) -> None:
             raise BsyncError(
                 f"No group in {arm} has two agents that answered in every round ({listing(used)}). "
                 f"Round {used[replies.argmin()]} has {counted(replies.min(), 'valid answer')}. "
-                "Check that --agent names the same agent in each round and, for replies, what "
-                "--extract should read. Or choose rounds with --where."
+                "If agents take turns, number the rounds so that each answers once in every one. "
+                "Otherwise check that --agent names the same agent in each round and, for replies, "
+                "what --extract should read. Or choose rounds with --where."
             )
     if not panel.schedule:
         raise BsyncError(

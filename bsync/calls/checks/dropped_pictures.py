@@ -31,8 +31,14 @@ def _latest(log: Log, purpose: str, server: str | None) -> Call | None:
     return None
 
 
-def _shows_sight(seen: Call | None, blind: Call | None) -> bool:
-    """The model named the colour, or the picture added to the tokens that were billed."""
+def is_test_of_sight(key: str) -> bool:
+    """Whether the call with that key is one of the two."""
+    return key.startswith((CHECK + WITH_PICTURE, CHECK + WITHOUT_PICTURE))
+
+
+def shows_sight(log: Log, server: str | None) -> bool:
+    """Whether the model named the colour, or the picture added to the tokens that were billed."""
+    seen, blind = _latest(log, WITH_PICTURE, server), _latest(log, WITHOUT_PICTURE, server)
     if seen and ITS_NAMES.search(seen.reply):
         return True
     if not (seen and seen.tokens_in and blind and blind.tokens_in):
@@ -52,8 +58,7 @@ class SightTest:
         """Whether this run, or the job's log, has shown that the model sees."""
         assert job.log
         if not self.has_passed:
-            seen = _latest(job.log, WITH_PICTURE, self.server)
-            self.has_passed = _shows_sight(seen, _latest(job.log, WITHOUT_PICTURE, self.server))
+            self.has_passed = shows_sight(job.log, self.server)
         return self.has_passed
 
     def next_call(self, job: Job) -> Job:
