@@ -149,7 +149,7 @@ def test_fewer_notebooks_give_a_plain_report_with_no_text_of_the_others(study):
 
 def test_a_capped_parameter_says_so(study):
     papermill(study, ("n_reps", 3))
-    said = "n_variation_reps is at most n_reps: 3 in place of 5."
+    said = "n_variation_reps is at most n_reps: 3 in place of 10."
     assert said in (study.parent / "out.ipynb").read_text()
 
 

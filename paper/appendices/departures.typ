@@ -9,7 +9,7 @@ We could not find the source's code, prompts, logs or supplement, and have not a
     (1fr, 1.25fr),
     ([The source], [Here]),
     (
-      [Runs GPT-4o and two other served models, with 30 groups in most conditions], [Granite 3.3 2B in bfloat16, on two processor cores. The plan had 30 groups for text, 10 for its variations and for the toggled message, and 15 for the rest. Time alone cut the variations short],
+      [Runs GPT-4o and two other served models, with 30 groups in most conditions], [Granite 3.3 2B in bfloat16, on two processor cores. There are 30 groups for text, 10 for its variations and for the toggled message, and 15 for the rest],
       [Names five personas and their temperatures], [The same names and temperatures, with prompts of our own. We add that the numbers must add up to 1],
       [Quotes two phrases of the message, with “[vector]” for the numbers], [Three fixed lines, with two decimals. A bare list is our primary reading, and labels the secondary one],
       [Defines the anchor as the previous vector after any blending], [The blend in rounds with a message, and the previous reply in the others. Round 1 has none, and is not scored],
@@ -17,7 +17,7 @@ We could not find the source's code, prompts, logs or supplement, and have not a
       [Resamples its conditions independently], [A jackknife over groups, since our arms share their first rounds],
       [Uses Wikipedia text as the unrelated message], [One sentence of our own, after the agent's own line],
       [Toggles the message with ten categories], [The five of the main experiment],
-      [Also varies the blend's weight, adds passages, and shows a message in every round], [Planned, and not run],
+      [Also adds passages, and shows a message in every round], [Planned, and not run for want of computing time],
       [Is silent on failed replies], [A reply of all zeros is asked for again, up to three times in all],
     ),
   ),

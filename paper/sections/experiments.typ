@@ -14,7 +14,9 @@ The source finds that talk makes agents alike. With the bare list, ours end up #
 
 #tab("effects")
 
-*Checks that we did not plan.* On the same groups, labels leave agents #result("keyed_over_list") times as far apart as the list does. Without the exact copies, they are #result("keyed_without_copies") times as far apart as with no message. That selects replies by their outcome, but suggests that the convergence is largely copying. The source's score hardly registers it: CAF is #result("keyed_caf"), and its null #result("keyed_null").
+*The blend's weight.* GPT-4o's score hardly moves, to #result("weight_source"), when agents give their peers half the weight in place of 40%, on average. With the list, ours changes by a factor of #result("weight_score_ratio") in #result("weight_groups") groups, which neither confirms that nor rules it out. Agents are then #result("weight_distance") times as far apart as with no message.
+
+*Checks that we did not plan.* On the same groups, labels leave agents #result("keyed_over_list") times as far apart as the list does. Without the exact copies, they are #result("keyed_without_copies") times as far apart as with no message. That selects replies by their outcome, but suggests that the convergence is largely copying. The source's score shows less of it: CAF is #result("keyed_caf"), where its null is #result("keyed_null").
 
 Agents can be far apart because their personas differ, or because each reply is a wilder draw. The bare list does add noise: an agent's replies to one and the same prompt lie #result("text_noise") times as far apart as with no message. To measure the _lasting difference_ between personas, we take a persona's mean answer less its group's, and average the product of these in two different groups, in which noise cancels. Beside no message, that difference is #result("text_leans") times as large with the list, and #result("keyed_leans") with labels. Shown only its own answer, an agent exaggerates its persona, and the ratio is #result("self_leans").
 
@@ -44,7 +46,7 @@ So what the message says does matter, as the source holds. But its claim is that
 
 The source's three models score #result("models_source"), and it traces the lowest score to a model that copies what it is shown. Of our four models only Granite passes the gate, so the claim is untested. @models sets it beside SmolVLM-256M, which serves as a _control for noise_ (@noise). That model has no opinions, and it converges against both controls, so agreement is no sign that any opinion was lost. It is no fair rival to Granite, since it has other personas and replies with a list, just as the message is written.
 
-To measure listening directly, a _probe_ fills the message with random numbers, and regresses the reply on them. Told to take 40% of its answer from its peers, the control takes #result("probe_noise"). Granite takes #result("probe_granite"), but with only #result("probe_calls") calls this settles nothing.
+To measure listening directly, a _probe_ fills the message with random numbers, and regresses the reply on them. Told to take 40% of its answer from its peers, the control takes #result("probe_noise"). In #result("probe_calls") calls Granite takes #result("probe_granite"), or #result("probe_without_copies") without the replies that copy a line. So it does heed a bare list, though its groups end up no closer than with no message.
 
 #fig("models")
 
