@@ -98,11 +98,11 @@ def test_a_bad_parameter_is_rejected_before_anything_runs(study, arguments, word
 def test_without_logs_it_counts_the_missing_calls_and_stops(study):
     shutil.rmtree(study / "data" / "runs")
     before = snapshot(study)
-    # 30 groups of five in four arms and of three in one; 5 with keys, and 5 with no weights.
-    assert 30 * (5 * 28 + 3 * 10) + 5 * (5 * 18 + 5 * 6) == 5700
-    assert "5,700 calls are missing" in bsync("build", "01_main_text", cwd=study, ok=False)
+    # 30 groups of five in four arms and of three in one; 10 with keys, no weights or others.
+    assert 30 * (5 * 28 + 3 * 10) + 10 * (5 * 18 + 5 * 6 + 5 * 6) == 6600
+    assert "6,600 calls are missing" in bsync("build", "01_main_text", cwd=study, ok=False)
     counted = bsync("build", "01_main_text", "02_image", "--dry-run", cwd=study)
-    assert re.search(r"01_main_text +5,700 new calls", counted)
+    assert re.search(r"01_main_text +6,600 new calls", counted)
     assert snapshot(study) == before
 
 
@@ -163,8 +163,8 @@ def test_one_allowance_caps_a_served_build_and_names_stay_text(study):
         assert "max_new_calls 500" in bsync(*flags, 500, cwd=study, ok=False)
         assert len(server.requests) == 500
         bsync(*flags, 800, cwd=study)
-        # 01_main_text's four runs and the irrelevant arm, with shared calls made once.
-        assert len(server.requests) == 2 * (140 + 90 + 30 + 30 + 30)
+        # 01_main_text's five runs and the irrelevant arm, with shared calls made once.
+        assert len(server.requests) == 2 * (140 + 90 + 30 + 30 + 30 + 30)
     log = next(study.glob("data/runs/compatible*.jsonl"))
     assert json.loads(log.read_text().partition("\n")[0])["settings"]["max_tokens"] == 99
     table = (study / "paper" / "tables" / "table_one.tex").read_text()

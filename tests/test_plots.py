@@ -1,5 +1,7 @@
 """The style, and how seaborn's plots and ours share a figure."""
 
+from io import BytesIO
+
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import seaborn as sns
 from matplotlib.colors import to_hex
 
 from bsync.notebook import Estimate, plots
+from bsync.publishing.finishing import finish
 
 ROWS = pd.DataFrame({"x": [1, 2, 3, 4], "y": [2, 1, 4, 3], "arm": ["sync", "self"] * 2})
 
@@ -43,3 +46,17 @@ def test_an_axis_in_points_reads_as_whole_numbers():
     ax.set_xticks([-0.05, 0, 0.2])
     plots.in_points(ax.xaxis)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["−5", "0", "20"]
+
+
+def test_layouts_that_differ_in_their_last_digits_give_the_same_pdf():
+    def pdf(nudge):
+        fig = plt.figure(figsize=(6, 2))
+        fig.add_axes((0.1234567 + nudge, 0.2, 0.7, 0.6)).plot([1, 2], label="a")
+        with pytest.warns(UserWarning, match="no gridspecs"):
+            finish(fig, "a stamp")
+        file = BytesIO()
+        fig.savefig(file, format="pdf", metadata={"CreationDate": None})
+        plt.close(fig)
+        return file.getvalue()
+
+    assert pdf(0) == pdf(1e-12) != pdf(1e-3)

@@ -11,6 +11,7 @@ from bsync.publishing import fonts, plots
 DPI = 170
 SCREEN_PIXELS_PER_INCH = 120
 STAMP_INCHES = 0.16
+STEPS_ACROSS_A_FIGURE = 2**18
 
 
 class Finished(NamedTuple):
@@ -20,6 +21,16 @@ class Finished(NamedTuple):
     width: int
     remark: str
     has_other_fonts: bool
+
+
+def _snap_axes(figure: Figure) -> None:
+    """The layout's last digits differ from run to run, and would change a PDF's bytes."""
+    for ax in figure.axes:
+        bounds = ax.get_position(original=True).bounds
+        left, bottom, width, height = (
+            round(value * STEPS_ACROSS_A_FIGURE) / STEPS_ACROSS_A_FIGURE for value in bounds
+        )
+        ax.set_position((left, bottom, width, height))
 
 
 def finish(figure: Figure, stamp: str) -> Finished:
@@ -34,6 +45,7 @@ def finish(figure: Figure, stamp: str) -> Finished:
     band = STAMP_INCHES / figure.get_figheight()
     figure.set(dpi=DPI, layout_engine=None)
     ConstrainedLayoutEngine(rect=(0, band, 1, 1 - band)).execute(figure)
+    _snap_axes(figure)
     png = BytesIO()
     figure.savefig(png, format="png", dpi=DPI, metadata={"Software": None})
     width = round(figure.get_figwidth() * SCREEN_PIXELS_PER_INCH)
