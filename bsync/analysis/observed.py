@@ -1,6 +1,5 @@
 """A recorded run, ready to be asked questions."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -21,7 +20,7 @@ from bsync.analysis.source import SourceStatistics, source_statistics
 from bsync.analysis.votes import CONTROL_FAILS, Votes
 from bsync.errors import BsyncError, suggestion
 from bsync.experiment.arms import SHARED, AnchorRule, arm_named
-from bsync.experiment.kinds import CHOICE, DISTRIBUTION, SENTENCE
+from bsync.experiment.kinds import CHOICE, DISTRIBUTION, SENTENCE, repeats
 from bsync.experiment.protocol import Exchange
 
 Measure = str | Callable[["Observed"], Any]
@@ -36,7 +35,7 @@ def _is_on_the_sum(exchange: Exchange) -> bool:
 def _copied(exchange: Exchange) -> float:
     reply, shown = exchange.answer, exchange.shown
     if reply and reply.vector and shown.peers and shown.kind is DISTRIBUTION:
-        return float(math.dist(reply.vector, shown.peers) < 1e-6)
+        return float(repeats(reply.vector, shown.peers))
     return np.nan
 
 

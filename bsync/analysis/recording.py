@@ -213,7 +213,9 @@ class Recording:
     @cached_property
     def has_probabilities(self) -> bool:
         """Whether there are votes, and each comes with the chances that it was drawn from."""
-        answers = (self.answer(slot) for slot in self.exchanges if ARMS[slot.arm].is_dialogue)
+        answers = (
+            each.answer for each in self.exchanges.values() if ARMS[each.slot.arm].is_dialogue
+        )
         votes = [call for call in answers if call and call.vote]
         return bool(votes) and all(call.vector for call in votes)
 

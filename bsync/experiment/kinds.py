@@ -28,6 +28,11 @@ def sums_to(total: Any, scale: float) -> Any:
     return abs(total / scale - 1) <= SUM_TOLERANCE + 1e-9
 
 
+def repeats(answer: Vector, line: Vector) -> bool:
+    """Whether an answer has the very numbers of a message's line."""
+    return math.dist(answer, line) < 1e-6
+
+
 def as_shown(vectors: ArrayLike) -> np.ndarray:
     """Round along the last axis to two decimals that sum to 1.00, by largest remainder."""
     # Rounding first keeps float noise from deciding between equal remainders.
@@ -46,7 +51,7 @@ def _two_decimals(value: float) -> str:
 def with_keys(vector: Vector, options: Options) -> str:
     """A vector written as a reply is, with each category before its number."""
     keys = (json.dumps(name, ensure_ascii=False) for name in options)
-    pairs = (f"{key}: {value:.2f}" for key, value in zip(keys, vector, strict=True))
+    pairs = (f"{key}: {_two_decimals(value)}" for key, value in zip(keys, vector, strict=True))
     return "{" + ", ".join(pairs) + "}"
 
 
@@ -115,7 +120,7 @@ class Distribution(Kind):
         return "[" + ", ".join(map(_two_decimals, line)) + "]"
 
     def is_copy(self, answer: Vector, own: Vector, peers: Vector | None) -> bool:
-        return math.dist(answer, own) < 1e-6 or bool(peers and math.dist(answer, peers) < 1e-6)
+        return repeats(answer, own) or bool(peers and repeats(answer, peers))
 
 
 class Sentence(Kind):

@@ -77,10 +77,6 @@ def _can_prepack() -> bool:
     return all(hasattr(torch.ops.mkldnn, name) for name in needed)
 
 
-def _widening(linear: Any) -> nn.Module:
-    return HalfLinear(linear) if can_halve() else PrepackedLinear(linear, torch.float32)
-
-
 def _give_back_memory() -> None:
     """glibc would keep the holes that old weights leave, which can come to over a gigabyte."""
     if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim"):
@@ -96,7 +92,8 @@ def prepack(model: Any) -> None:
     if model.dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         # Without instructions for it, bfloat16 is many times slower, in the last layer too. Those
         # instructions also add up in float32 and round once, so the arithmetic is the same.
-        part, faster = model, _widening
+        part = model
+        faster = HalfLinear if can_halve() else partial(PrepackedLinear, dtype=torch.float32)
     for name in [name for name, layer in part.named_modules() if type(layer) is nn.Linear]:
         part.set_submodule(name, faster(part.get_submodule(name)))
         _give_back_memory()
