@@ -109,6 +109,21 @@ def test_it_equals_a_plain_pass_on_either_path_and_tokenizer(architecture, is_tu
     assert bool(engine.tree.computed) == is_tuned
 
 
+def test_an_output_layer_with_a_bias_keeps_it_for_the_numbers():
+    engine = Engine(tiny("phi"))
+    assert engine.checkpoint.model.get_output_embeddings().bias.any()
+    assert_equals_plain(engine.sample(GROUPS), Plain(tiny("phi")))
+    assert engine.tree.computed
+
+
+def test_free_text_has_the_whole_vocabulary_beside_and_after_a_vector():
+    words = replace(request(0), reply_format="text", max_tokens=8)
+    (alone,) = Engine(tiny("llama")).answer([[words]])
+    beside, after = Engine(tiny("llama")), Engine(tiny("llama"))
+    assert beside.answer([*GROUPS, [words]]) == [*after.answer(GROUPS), alone]
+    assert after.answer([[words]]) == [alone]
+
+
 def test_a_real_model_equals_a_plain_pass_and_reads_no_token_twice():
     engine = Engine(SMOLLM)
     first = engine.sample(GROUPS[:1])

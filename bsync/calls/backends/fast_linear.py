@@ -48,6 +48,7 @@ class HalfLinear(nn.Module):
         self.stored, weight = linear.weight.dtype, linear.weight.detach().float()
         _, exponent = math.frexp(weight.abs().max())
         self.unit = 2.0 ** (exponent - TOP_EXPONENT_OF_FLOAT16)
+        self.bias = linear.bias
         bias = None if linear.bias is None else linear.bias.detach().float() / self.unit
         self.packed = torch.ops.quantized.linear_prepack_fp16(weight / self.unit, bias)
 

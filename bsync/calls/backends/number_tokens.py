@@ -36,7 +36,7 @@ class Numerals:
                 if text and (PIECE.fullmatch(text) or ENDING.fullmatch(text)):
                     self.texts.append(text)
                     self.ids.append(token)
-        self.tokens = torch.tensor(self.ids)
+        self.tokens = torch.tensor(self.ids, dtype=torch.long)
         self._endings = [place for place, text in enumerate(self.texts) if ENDING.fullmatch(text)]
         self._after_shape = cache(self._allowed)
 

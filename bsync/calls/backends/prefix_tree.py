@@ -14,12 +14,18 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from bsync.calls.backends.checkpoint import Checkpoint, Prompt
-from bsync.calls.backends.samples import Sample
+from bsync.calls.backends.samples import ForcedJson, Sample
 from bsync.calls.backends.tree_attention import attention, blocks_of
+from bsync.calls.backends.unread_outputs import (
+    SomeLogits,
+    SomeRows,
+    last_feed_forward,
+    standing_in,
+)
 
 CACHE_BYTES = 1_250_000_000
 FEWEST_SLOTS, MOST_SLOTS = 2048, 16384
@@ -83,7 +89,14 @@ class PrefixTree:
         self.checkpoint, self.size, self.computed = checkpoint, 1, 0
         self.memory: list[list[Tensor]] = []
         """Keys and values, for each call of attention in a pass."""
+        self._last_layer: nn.Module | None = None
         window = self._window()
+        if window:
+            model = checkpoint.model
+            self._last_layer = last_feed_forward(model, attentions=len(self.memory))
+            self._number_head = SomeLogits(
+                model.get_output_embeddings(), checkpoint.numerals.tokens
+            )
         slot_bytes = sum(keys.nbytes + values.nbytes for keys, values in self.memory) or 1
         self.size = size or min(max(CACHE_BYTES // slot_bytes, FEWEST_SLOTS), MOST_SLOTS)
         self.reach = min(self.size, window)
@@ -168,7 +181,9 @@ class PrefixTree:
                 pieces[branch.place] = self._piece(branch, new, ahead)
         if not waiting:
             return []
-        rows = self._compute(list(pieces.values())).split([p.wanted for p in pieces.values()])
+        only_numbers = all(isinstance(branch.sample, ForcedJson) for branch in waiting)
+        logits = self._compute(list(pieces.values()), only_numbers)
+        rows = logits.split([piece.wanted for piece in pieces.values()])
         computed = dict(zip(pieces, rows, strict=True))
         for branch in waiting:
             place = branch.place
@@ -261,9 +276,18 @@ class PrefixTree:
                 rows[:] = piece.embeddings
         return "inputs_embeds", embeddings
 
+    def _stand_ins(self, wanted: Tensor, only_numbers: bool) -> dict[nn.Module, nn.Module]:
+        """Cheaper layers for a pass in which only the `wanted` tokens need logits."""
+        stand_ins: dict[nn.Module, nn.Module] = {}
+        if self._last_layer:
+            stand_ins[self._last_layer] = SomeRows(self._last_layer, wanted)
+        if only_numbers:
+            stand_ins[self.checkpoint.model.get_output_embeddings()] = self._number_head
+        return stand_ins
+
     @torch.inference_mode()
-    def _compute(self, pieces: list[Piece]) -> Tensor:
-        """Fill the pieces' slots, and return the logits that each wants."""
+    def _compute(self, pieces: list[Piece], only_numbers: bool = False) -> Tensor:
+        """Fill the pieces' slots, and return the logits that each wants, or those of numbers."""
         places = []
         for path, tokens, _, wanted in pieces:
             for position, token in enumerate(tokens, len(path) - len(tokens)):
@@ -275,11 +299,15 @@ class PrefixTree:
         logits = []
         for part in torch.arange(len(ids)).chunk(ceil(len(ids) / ROWS_PER_PASS)):
             self.filling, self.blocks, self.layer = slots[part], blocks_of(visible[part]), 0
-            with self.checkpoint.attending("bsync_tree") as model:
+            wanted_rows = is_wanted[part].nonzero()[:, 0]
+            with (
+                self.checkpoint.attending("bsync_tree") as model,
+                standing_in(model, self._stand_ins(wanted_rows, only_numbers)),
+            ):
                 output = model(
                     **{name: inputs[None, part]},
                     position_ids=positions[None, part],
-                    logits_to_keep=is_wanted[part].nonzero()[:, 0],
+                    logits_to_keep=wanted_rows,
                     use_cache=False,
                     tree=self,
                 )
