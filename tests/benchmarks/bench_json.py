@@ -13,7 +13,9 @@ none of their rounds has to wait for another.
   prompts that begin alike. It writes five replies at once and freely, which is no more work than a
   grammar, and is timed by the fastest. conda-forge's own llama.cpp is built without AVX, and so
   would be no fair peer.
-- The limit is the distinct prefixes of prompts and replies, at a matrix product's best rate.
+- The limit is the distinct prefixes of prompts and replies, at a matrix product's best rate. On
+  shared cores that rate changes from minute to minute. So it is found again at intervals while
+  bsync runs, with the clock stopped, and the limit takes the mean.
 
 Each part has a process of its own, and nobody is charged for loading the model. BENCH_MODEL names
 another Llama or Granite model.
@@ -28,6 +30,7 @@ from copy import deepcopy
 from math import ceil
 from os.path import commonprefix
 from pathlib import Path
+from statistics import mean
 from typing import NamedTuple
 from unittest.mock import patch
 from urllib.request import ProxyHandler, build_opener
@@ -56,6 +59,7 @@ TRIAL_ROWS, TRIAL_TOKENS = 16, 2
 SLOTS = 5
 STEPS_OF_GENERATE = 12
 FEWEST_TOKENS_TO_TIME = 20
+SECONDS_BETWEEN_RATES = 30
 
 
 class Call(NamedTuple):
@@ -88,20 +92,41 @@ def as_tokens(checkpoint, request, reply):
     return Call(request.persona, request.temperature, prompt, tuple(after_first_key))
 
 
+class RateTaker:
+    """Stands for a tree's `_compute`, and finds the processor's best rate between its passes."""
+
+    def __init__(self, model):
+        self.compute, self.config = model.tree._compute, model.checkpoint.config
+        self.rates, self.seconds, self.next_time = [], 0, 0
+
+    def __call__(self, *arguments):
+        start = time.perf_counter()
+        if start >= self.next_time:
+            self.rates.append(flops_a_second(self.config, torch.bfloat16))
+            self.seconds += time.perf_counter() - start
+            self.next_time = time.perf_counter() + SECONDS_BETWEEN_RATES
+        return self.compute(*arguments)
+
+
 def by_bsync():
     """Its seconds, its peak memory, its calls, and the seconds that their arithmetic takes."""
     name, model = f"local:{MODEL}:bfloat16", engine.load(MODEL, dtype="bfloat16")
     requests = {name: RequestSettings(dtype="bfloat16")}
     run = Experiment(name, load_task("beliefs"), requests=requests).run(THREE_ARMS, 1)
     collector = Collector(None, Study())
-    # A small model would be stopped, since its numbers do not sum to 1.
-    with patch.object(SumWatch, "objection", return_value=None):
+    with (
+        # A small model would be stopped, since its numbers do not sum to 1.
+        patch.object(SumWatch, "objection", return_value=None),
+        patch.object(model.tree, "_compute", RateTaker(model)) as taken,
+    ):
         seconds, answered = watched(model, lambda: collector.collect([run], Budget()))
+    seconds -= taken.seconds
     fill_the_cache(model)
     peak, config = peak_megabytes(), model.checkpoint.config
     calls = [as_tokens(model.checkpoint, *call) for call in answered]
-    needed, rate = tokens_to_read(calls), flops_a_second(config, torch.bfloat16)
+    needed, rate = tokens_to_read(calls), mean(taken.rates)
     print(f"{MODEL}: {len(calls)} calls, {needed:,} tokens to read, {rate / 1e9:.0f} GFLOP/s")
+    print("each time, the best rate was", ", ".join(f"{r / 1e9:.0f}" for r in taken.rates))
     print(f"bsync {seconds:.1f} s, for {model.tree.computed:,} tokens", flush=True)
     return seconds, peak, calls, needed * flops_a_token(config) / rate
 
