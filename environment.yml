@@ -16,6 +16,7 @@ dependencies:
   - jupyter_client>=8.6
   - jupyterlab>=4
   - matplotlib-base>=3.9
+  - msgspec>=0.21
   - nbclient>=0.10
   - nbconvert>=7.16.5
   - nbformat>=5.10
@@ -31,7 +32,6 @@ dependencies:
   - tenacity>=9
   - tqdm>=4.66
   - traitlets>=5.14
-  - typing-extensions>=4.12
   - pip:
       - httpx2>=2.7
       - openai>=3

@@ -19,14 +19,14 @@ GRANITE = "local:ibm-granite/granite-3.3-2b-instruct:bfloat16"
 NOISE = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def gate_of(by_persona, by_stimulus=None, on_the_sum=1.0):
+def gate_of(by_persona, by_stimulus=None, on_the_sum=1.0, replies=400):
     """Answers whose variance is 1, of which each factor has the share that is given."""
-    rng, rows = np.random.default_rng(0), np.arange(400)
+    rng, rows = np.random.default_rng(0), np.arange(replies)
     persona, stimulus = rows % 2, rows // 2 % 2 if by_stimulus is not None else 0 * rows
     noise = 1 - by_persona - (by_stimulus or 0)
     x = (2 * persona - 1) * by_persona**0.5 + (2 * stimulus - 1) * (by_stimulus or 0) ** 0.5
-    answers = pd.DataFrame({"x": x + rng.normal(size=400) * noise**0.5})
-    about = {"persona": persona, "stimulus": stimulus, "on_the_sum": rows < 400 * on_the_sum}
+    answers = pd.DataFrame({"x": x + rng.normal(size=replies) * noise**0.5})
+    about = {"persona": persona, "stimulus": stimulus, "on_the_sum": rows < replies * on_the_sum}
     return Gate.of(answers, pd.DataFrame(about))
 
 
@@ -44,6 +44,14 @@ def test_each_of_the_three_conditions_can_fail_alone(settings, fault):
     gate = gate_of(*settings)
     assert gate.persona.share == pytest.approx(settings[0], abs=0.06)
     assert [fault in found for found in gate.faults] == ([True] if fault else [])
+
+
+@pytest.mark.parametrize("by_persona", [0, 0.3])
+def test_a_large_run_finds_the_share_by_chance_that_theory_gives(by_persona):
+    replies = 20_000
+    gate = gate_of(by_persona, replies=replies)
+    assert gate.persona.chance == pytest.approx(1 / (replies - 1), rel=0.4)
+    assert (gate.persona.p < 0.05) == bool(by_persona)
 
 
 def test_a_report_says_first_that_personas_make_no_difference():

@@ -10,7 +10,9 @@ from bsync.analysis.variance import variance_explained
 LEAST_ON_THE_SUM = 0.75
 LEAST_BY_PERSONA = 0.20
 LEAST_GAIN_BY_STIMULUS = 0.10
-SHUFFLES = 500
+FEWEST_SHUFFLES, MOST_SHUFFLES = 99, 500
+LABELS_TO_SHUFFLE = 1_000_000
+"""The share by chance varies less the more replies there are, so a large run shuffles less."""
 
 
 class Explained(NamedTuple):
@@ -28,7 +30,8 @@ class Explained(NamedTuple):
         if len(answers.drop_duplicates()) == 1:
             return cls(0, 0, 1)
         cells = pd.Series(pd.factorize(held_fixed)[0])
-        return cls(*variance_explained(answers, factor, cells, SHUFFLES, seed=0).values())
+        shuffles = min(max(LABELS_TO_SHUFFLE // len(answers), FEWEST_SHUFFLES), MOST_SHUFFLES)
+        return cls(*variance_explained(answers, factor, cells, shuffles, seed=0).values())
 
     def __str__(self) -> str:
         return f"{self.share:.0%} (by chance, {self.chance:.0%})"

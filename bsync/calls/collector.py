@@ -41,6 +41,10 @@ def rare_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # What a user has frozen stays so.
+            # This counts them all as old, which it would otherwise take two searches to do.
+            gc.freeze()
+            gc.unfreeze()
         gc.set_threshold(*usual)
 
 

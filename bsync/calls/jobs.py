@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
+from msgspec import structs
+
 from bsync.calls.backends.function import unwrapped
 from bsync.calls.backends.simulated import SimulatedModel
 from bsync.calls.lines import Asked
@@ -104,7 +106,7 @@ class Job:
         found = read_answer(request, reply)
         call = Call(reply=reply.text, model=self.model, served=reply.served, **found)
         if call.vote:  # Its probabilities are its own, as a local model's are.
-            return replace(call, reply=text_of(call), mass=1.0)
+            return structs.replace(call, reply=text_of(call), mass=1.0)
         return call
 
     def hear(self, call: Call) -> None:
@@ -113,7 +115,7 @@ class Job:
             with self.dialogue.blamed(), suppress(ValueError):
                 self.value = self.ask.read(text_of(call))
             if self.value is None:
-                call = replace(call, status="invalid", reason="`read` found no value in it")
+                call = structs.replace(call, status="invalid", reason="`read` found no value in it")
         self.attempts.append(call)
 
     def answer(self) -> Answer:

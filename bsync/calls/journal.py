@@ -70,7 +70,7 @@ class Journal:
         """
         if not self.path or not self.path.exists():
             return False
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=1 << 20) as file:
             size = os.fstat(file.fileno()).st_size
             file.seek(self._whole_bytes)
             for line in file:
@@ -79,7 +79,7 @@ class Journal:
                 if (is_last_call or not line.endswith(b"\n")) and _is_torn(line.strip()):
                     return True
                 self._lines += self._ends_in_newline
-                if line.strip() and not line.startswith(CONFLICT_MARKS):
+                if not (line.isspace() or line.startswith(CONFLICT_MARKS)):
                     taken = self._take_or_blame(line)
                     if copy:
                         copy.writelines(current.rstrip() + b"\n" for current in taken)

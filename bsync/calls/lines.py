@@ -5,12 +5,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Required
+from functools import lru_cache
+from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
-from typing_extensions import TypedDict
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
+from msgspec.json import Decoder
 
-from bsync.experiment.answers import Status
+from bsync.experiment.answers import Call, Status
 from bsync.experiment.asks import Ask
 from bsync.experiment.design import Experiment
 from bsync.experiment.kinds import ReplyFormat
@@ -30,53 +31,82 @@ CHECK = "check-"
 Header = dict[str, Any]
 Outcome = dict[str, Any]
 """What came of a call: those fields of OUTCOME that have a value."""
-Share = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Line(TypedDict, total=False):
-    """As much of a line as a rebuild reads."""
+class Line(Struct, kw_only=True):
+    """As much of a line as a rebuild reads. What is UNSET is as in its header."""
 
-    key: Required[str]
-    attempt: int
-    form: str
-    texts: dict[str, str]
-    images: dict[str, str]
-    provider_fields: dict[str, Any]
-    reply: Required[str]
-    status: Required[Status]
-    reason: str
-    vote: str
-    vector: tuple[Share, ...]
-    mass: float
-    raw_sum: float
-    sentence: str
-    model: str
-    served: str
-    server: str | None
-    tokens_in: int
-    tokens_out: int
+    key: str
+    attempt: int = 0
+    form: str = "text"
+    texts: dict[str, Raw] | None = None  # Only their names are wanted.
+    images: dict[str, Raw] | None = None
+    reply: str
+    status: Status
+    reason: str | None = None
+    vote: str | None = None
+    vector: tuple[Share, ...] | None = None
+    mass: float | None = None
+    raw_sum: float | None = None
+    sentence: str | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    model: str | UnsetType = UNSET
+    served: str | UnsetType = UNSET
+    server: str | UnsetType | None = UNSET
+    provider_fields: dict[str, Any] | UnsetType = UNSET
+
+    @property
+    def has_its_answer(self) -> bool:
+        """Whether it holds all that a valid reply in its form gives."""
+        if self.form in ("json", "forced_json", "digits"):
+            return abs(sum(self.vector or ()) - 1) < 1e-6
+        if self.form == "letter":
+            return self.vote is not None
+        if self.form == "sentence":
+            return self.sentence is not None
+        return True
+
+    def fields_of_provider(self, header: Header) -> dict[str, Any]:
+        """The further fields that its request carried."""
+        if self.provider_fields is UNSET:
+            return header.get("provider_fields") or {}
+        return self.provider_fields
+
+    def call(self, header: Header) -> Call:
+        """The call that it tells of, under that header."""
+        vector = self.vector
+        if vector and not self.vote:
+            vector = tuple(map(_held_once, vector))
+        return Call(
+            reply=self.reply,
+            status=self.status,
+            reason=self.reason,
+            vote=self.vote,
+            vector=vector,
+            mass=self.mass,
+            raw_sum=self.raw_sum,
+            sentence=self.sentence,
+            model=header.get("model", "") if self.model is UNSET else self.model,
+            served=header.get("served", "") if self.served is UNSET else self.served,
+            server=header.get("server") if self.server is UNSET else self.server,
+            tokens_in=self.tokens_in,
+            tokens_out=self.tokens_out,
+        )
 
 
-_validated = TypeAdapter(Line).validator.validate_json
+_decode = Decoder(Line, strict=False).decode
+_held_once = lru_cache(maxsize=8192)(float)
+"""Written numbers recur, and a copy of each would take a quarter of a log's memory."""
 
 
 def parse(raw: bytes) -> Line:
     """A call's line. ValueError means that it is damaged."""
-    line = _validated(raw)
-    if line["status"] == "valid" and not _has_its_answer(line):
+    line = _decode(raw)
+    if line.status == "valid" and not line.has_its_answer:
         raise ValueError("a valid call lacks a whole answer")
     return line
-
-
-def _has_its_answer(line: Line) -> bool:
-    match line.get("form"):
-        case "letter":
-            return "vote" in line
-        case "sentence":
-            return "sentence" in line
-        case "json" | "forced_json" | "digits":
-            return abs(sum(line.get("vector", ())) - 1) < 1e-6
-    return True
 
 
 def name_of(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,6 @@ from bsync.calls.journal import Journal
 from bsync.calls.lines import CHECK, USUAL, Asked, Header, LineWriter, Outcome
 from bsync.errors import notice
 from bsync.experiment.answers import MAX_ATTEMPTS, Call
-
-_held_once = lru_cache(maxsize=8192)(float)
-"""Written numbers recur, and a copy of each would take a quarter of a log's memory."""
 
 
 class Log(Journal):
@@ -46,26 +42,20 @@ class Log(Journal):
 
     def _take_call(self, line: bytes) -> None:
         assert self.header
-        fields: Any = lines.parse(line)
-        key, attempt = fields.pop("key"), fields.pop("attempt", 0)
+        read = lines.parse(line)
+        key, attempt = read.key, read.attempt
         earlier = self.attempts.get(key, ())
         if not 0 <= attempt <= len(earlier):
             raise ValueError("the call's earlier attempt is gone")
-        if "texts" in fields or "images" in fields:
-            self._writer.stored.update(fields.pop("texts", ()), fields.pop("images", ()))
+        if read.texts or read.images:
+            self._writer.stored.update(read.texts or (), read.images or ())
         if attempt < len(earlier):
-            self.disputes += fields["reply"] != earlier[attempt].reply
+            self.disputes += read.reply != earlier[attempt].reply
             return
-        fields.pop("form", None)
-        provider_fields = fields.pop("provider_fields", self.header.get("provider_fields"))
-        for name in ("model", "served", "server"):
-            if name not in fields:
-                fields[name] = self.header.get(name)
-        if "vector" in fields and "vote" not in fields:
-            fields["vector"] = tuple(map(_held_once, fields["vector"]))
-        call = Call(**fields)
+        call = read.call(self.header)
         self.attempts[key] = (*earlier, call)
-        self.begun_with.setdefault(call.model, provider_fields or {})
+        if call.model not in self.begun_with:
+            self.begun_with[call.model] = read.fields_of_provider(self.header)
         if self._left_blank or call.status != "valid":
             self._follow_blanks(key, attempt, call)
 
@@ -124,7 +114,7 @@ class Lender(Log):
     def _take_call(self, line: bytes) -> None:
         assert self.header
         super()._take_call(line)
-        key = lines.parse(line)["key"]
+        key = lines.parse(line).key
         kept = self._lines_by_key.setdefault(key, [])
         if len(kept) < len(self.attempts[key]):
             kept.append((self.header, line))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from bsync.experiment.kinds import Vector, sums_to
 
 Status = Literal["valid", "invalid", "empty", "truncated", "refused", "blocked"]
@@ -12,8 +14,7 @@ ASKED_AGAIN = ("invalid", "empty")
 MAX_ATTEMPTS = 3
 
 
-@dataclass(slots=True, kw_only=True)
-class Call:
+class Call(Struct, kw_only=True, gc=False):  # A log may hold a million, and none is in a cycle.
     """One attempt at a request. docs/log-format.md explains the fields."""
 
     reply: str

@@ -10,6 +10,8 @@ from numbers import Integral, Real
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
+from msgspec import Struct
+
 from bsync.errors import BsyncError
 from bsync.experiment.design import Experiment
 from bsync.experiment.kinds import CHOICE, DISTRIBUTION, Kind, ReplyFormat
@@ -32,8 +34,7 @@ Turns = tuple[tuple[str, str], ...]
 """A chat, as each turn's role and text."""
 
 
-@dataclass(frozen=True, slots=True)
-class Shown:
+class Shown(Struct, frozen=True, gc=False):
     """The answers that a message shows. With no `own`, there is no message."""
 
     kind: Kind = DISTRIBUTION

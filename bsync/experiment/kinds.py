@@ -61,9 +61,11 @@ def _one_as_shown(vector: Sequence[float]) -> Vector:
         raise BsyncError(
             f"A vector in a message must sum to 1, and {np.round(vector, 3)} does not. Scale it."
         )
-    billionths = [round(value * 100 * 1e9) for value in vector]  # Of a hundredth.
-    counts = [value // 10**9 for value in billionths]
-    remainders = [value % 10**9 for value in billionths]
+    counts, remainders = [], []
+    for value in vector:
+        count, remainder = divmod(round(value * 100 * 1e9), 10**9)  # In billionths of a hundredth.
+        counts.append(count)
+        remainders.append(remainder)
     by_remainder = sorted(range(len(counts)), key=remainders.__getitem__, reverse=True)
     for place in by_remainder[: 100 - sum(counts)]:
         counts[place] += 1

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from bsync.errors import BsyncError
 from bsync.experiment.answers import Answer, Call
@@ -157,8 +158,7 @@ def repetition(run: Run, rep: int) -> Conversation:
     return together(parts)
 
 
-@dataclass(slots=True)
-class Exchange:
+class Exchange(Struct, gc=False):
     """What a run keeps of one request: its valid call, if any, and the attempts that failed.
 
     Its words are kept only in the first repetitions.
