@@ -34,7 +34,6 @@ dependencies:
   - traitlets>=5.14
   - pip:
       - httpx2>=2.7
-      - openai>=3
       - python-calamine>=0.3
       - typst>=0.15
       - --editable .

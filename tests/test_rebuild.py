@@ -46,11 +46,11 @@ def rebuilt(tmp_path_factory):
     for pattern in ("figures/*", "paper/tables/*", "paper/numbers/*", "paper/paper.pdf"):
         for path in study.glob(pattern):
             path.unlink()
-    for module in ("torch", "transformers", "huggingface_hub", "openai"):
+    for module in ("torch", "transformers", "huggingface_hub", "httpx2"):
         (folder / f"{module}.py").write_text(f"raise RuntimeError('the build imported {module}')")
-    cells = [nbformat.v4.new_code_cell("import openai")]
+    cells = [nbformat.v4.new_code_cell("import httpx2")]
     with forking(folder):
-        with pytest.raises(BsyncError, match="the build imported openai"):  # Kernels are held too.
+        with pytest.raises(BsyncError, match="the build imported httpx2"):  # Kernels are held too.
             execute(nbformat.v4.new_notebook(cells=cells, metadata=METADATA), {}, study)
         bsync("build", cwd=study)
     return study

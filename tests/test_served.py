@@ -498,5 +498,13 @@ def test_lone_surrogates_are_replaced():
 
 
 def test_reading_logs_does_not_import_the_client():
-    code = "import sys, bsync.calls.backends; sys.exit('openai' in sys.modules)"
+    code = "import sys, bsync.calls.backends; sys.exit('httpx2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_request_is_json_and_returns_no_cookie():
+    with serving(completion("Yes.", headers={"set-cookie": "node=7"})) as (server, model):
+        ask(model)
+        ask(model)
+    assert server.requests[1].headers["content-type"] == "application/json"
+    assert "cookie" not in server.requests[1].headers

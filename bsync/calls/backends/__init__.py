@@ -71,7 +71,7 @@ def open_model(model: str, settings: ModelSettings) -> Model:
     kind, _, name = without_precision(model).partition(":")
     if kind == "local":
         return LocalModel(name, settings)
-    # The openai client takes half a second to import, and most runs only read logs.
+    # Most runs only read logs, and need not import an HTTP client.
     from bsync.calls.backends.served import ServedModel
 
     return ServedModel(kind, name, settings)

@@ -197,12 +197,13 @@ class ServedModel(Model):
             if ollama.has_own_api(version):
                 self._uses_ollamas_api, self._sampling.offered = True, ollama.NEUTRAL
         elif self.kind == "compatible":
-            owner = await self._connection.look_up("/models", "data", 0, "owned_by")
+            models = f"{self._endpoint.url}/models"
+            owner = await self._connection.look_up(models, "data", 0, "owned_by")
             if str(owner) in NEUTRAL_BY_OWNER:
                 self._sampling.offered = NEUTRAL_BY_OWNER[owner]
 
     async def _post(self, request: Request, body: dict[str, Any]) -> Reply | Failure:
-        url, is_ollamas = "/chat/completions", self._uses_ollamas_api
+        url, is_ollamas = f"{self._endpoint.url}/chat/completions", self._uses_ollamas_api
         if is_ollamas:
             url, body = f"{self._root}/api/chat", ollama.own_request(body)
         response = await self._connection.post(url, body)
