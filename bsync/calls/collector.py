@@ -70,7 +70,7 @@ class Collector:
         others: Gives the further folders whose calls need not be made again.
         may_write: False for a dry run or a quote, which copy nothing from those.
         allows_bare_functions: False for a build, whose notebooks could not find their calls again.
-        keeps_jobs: Whether every request is kept, for a table of calls.
+        only_lists: For a table of calls, every request is kept, and no check is made.
     """
 
     def __init__(
@@ -82,12 +82,12 @@ class Collector:
         *,
         may_write: bool = True,
         allows_bare_functions: bool = True,
-        keeps_jobs: bool = False,
+        only_lists: bool = False,
     ) -> None:
         self.folder, self.study, self.models = folder, study, dict(models or {})
         self.logs = Logs(folder, self.models, others, may_write)
         functions = AskedFunctions(folder, study, self.models, allows_bare_functions)
-        self.player = Player(self.logs, study, functions, keeps_jobs)
+        self.player = Player(self.logs, study, functions, only_lists)
         self.checks, self._quoter = self.player.checks, Quoter(self.player)
         self._of_runs: dict[Run, Conversations] = {}
         self._told: set[object] = set()

@@ -27,6 +27,8 @@ OUTCOME = (
 )
 CHECK = "check-"
 """Opens the key of a call that no conversation reads."""
+WITH_PICTURE, WITHOUT_PICTURE = "sight-", "blind-"
+"""Follow CHECK in the keys of the two calls that test whether a model sees."""
 
 Header = dict[str, Any]
 Outcome = dict[str, Any]

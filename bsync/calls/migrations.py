@@ -14,7 +14,15 @@ import numpy as np
 
 from bsync.calls import lines
 from bsync.calls.backends.function import without_mark
-from bsync.calls.lines import CHECK, VERSION, Asked, Header, LineWriter
+from bsync.calls.lines import (
+    CHECK,
+    VERSION,
+    WITH_PICTURE,
+    WITHOUT_PICTURE,
+    Asked,
+    Header,
+    LineWriter,
+)
 from bsync.calls.requests import is_free, request_digest
 from bsync.errors import BsyncError
 from bsync.experiment.arms import ARMS
@@ -161,7 +169,7 @@ class FromArms:
         ask = Ask(model, turns=(), tags=tags, shown=_message_in(call))
         purpose = ""
         if call["arm"] == "sight":
-            purpose = "sight-" if call["round"] == 1 else "blind-"
+            purpose = WITH_PICTURE if call["round"] == 1 else WITHOUT_PICTURE
         return f"{CHECK}{purpose}old-{self._unread}", 0, Asked(ask, "text")
 
 

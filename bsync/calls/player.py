@@ -66,13 +66,17 @@ def _check_unchanged(job: Job, model: Known) -> None:
 
 
 class Player:
-    """Plays a plan's conversations on `logs`. If it `keeps_jobs`, no play lets go of one."""
+    """Plays a plan's conversations on `logs`.
+
+    If it `only_lists` their calls, it keeps every job. It then judges none, so that a run which
+    was stopped can be looked at.
+    """
 
     def __init__(
-        self, logs: Logs, study: Study, functions: AskedFunctions, keeps_jobs: bool = False
+        self, logs: Logs, study: Study, functions: AskedFunctions, only_lists: bool = False
     ) -> None:
         self.logs, self.study, self.functions = logs, study, functions
-        self.checks, self.keeps_jobs = Checks(study), keeps_jobs
+        self.checks, self.only_lists = Checks(study), only_lists
         self.borrowed: Counter[Path] = Counter()
         """How many calls were taken from each folder."""
         self._plays: dict[Conversations, list[Play]] = {}
@@ -122,12 +126,12 @@ class Player:
 
     def _keep(self, play: Play) -> None:
         keep = play.dialogue.entry.keep
-        if not play.is_real or not (keep or self.keeps_jobs):
+        if not play.is_real or not (keep or self.only_lists):
             return
         if play.kept is None:
             play.kept = []
         for job in play.jobs:
-            play.kept.append(keep(job.ask, job.attempts) if keep and not self.keeps_jobs else job)
+            play.kept.append(keep(job.ask, job.attempts) if keep and not self.only_lists else job)
 
     def _known(self, model: str) -> Known:
         name = model if model in self.logs.models else checked_model_name(model)
@@ -163,8 +167,7 @@ class Player:
             if call is None:
                 break
             job.hear(call)
-            # A table of calls judges nothing, so that a run which was stopped can be looked at.
-            if job.is_real and not (self.keeps_jobs or job.key.startswith(CHECK)):
+            if job.is_real and not (self.only_lists or job.key.startswith(CHECK)):
                 self.checks.see(job, call)
                 self._sample(job, call)
         return job.attempts

@@ -72,7 +72,7 @@ def calls_of(plan: Plan) -> pd.DataFrame:
 
     docs/conversations.md explains the columns. A plan that was stopped gives its calls so far.
     """
-    collector = open_collector(may_write=False, keeps_jobs=True)
+    collector = open_collector(may_write=False, only_lists=True)
     for entry in entries_of(plan):
         if isinstance(entry, Conversations) and entry in _functions_last_asked:
             collector.player.functions.take_over(_functions_last_asked[entry])

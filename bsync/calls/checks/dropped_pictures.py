@@ -7,7 +7,7 @@ from io import BytesIO
 from PIL import Image
 
 from bsync.calls.jobs import Job
-from bsync.calls.lines import CHECK
+from bsync.calls.lines import CHECK, WITH_PICTURE, WITHOUT_PICTURE
 from bsync.calls.log import Log
 from bsync.errors import BsyncError
 from bsync.experiment.answers import Call
@@ -21,7 +21,6 @@ ITS_NAMES = re.compile("purple|violet|magenta", re.IGNORECASE)
 FEWEST_IMAGE_TOKENS = 32
 """Ollama leaves a few tokens, "[img-0]", where it drops a picture."""
 FEWEST_TOKENS = 16
-WITH_PICTURE, WITHOUT_PICTURE = "sight-", "blind-"
 
 
 def _latest(log: Log, purpose: str, server: str | None) -> Call | None:
