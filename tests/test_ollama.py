@@ -135,7 +135,8 @@ def test_json_mode_gives_an_object_with_the_categories(measure):
 
 def test_the_token_cap_binds_and_unusable_replies_stop_the_run(measure):
     done = measure(table="max_tokens = 4")
-    assert done.exit_code == 1 and "Stopped early" in done.stderr
+    assert done.exit_code == 1 and "were unusable (100.0%)" in done.stderr
+    assert "Raise max_tokens" in done.stderr
     assert max(call["tokens_out"] for call in logged()) == 4
 
 
@@ -218,6 +219,7 @@ def test_its_own_api_gives_the_probabilities_that_its_compatible_one_does(small_
     replies = []
     for kind in ("ollama", "compatible"):
         with closing(open_model(f"{kind}:{NAME}", settings)) as model:
+            model.submit(request).result()  # Its tokens include those of any test of the server.
             replies.append(model.submit(request).result())
     own, compatible = replies
     assert own.probabilities and min(own.probabilities) > 0
