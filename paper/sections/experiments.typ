@@ -54,7 +54,9 @@ To measure listening directly, a _probe_ fills the message with random numbers, 
 
 The source shows its message in every other round, sees its score fall to #result("toggled_source") in those rounds and recover in the others, and calls the influence _stateless_. In #result("toggled_groups") groups, our agents are #result("toggled_on") times as far apart with the message as agents who never have one, and #result("toggled_off") times in the rounds between (@rounds_diversity). There is no convergence to come and go, so the claim does not replicate.
 
-Its second half could hardly fail. A call with no message has no history, so it cannot depend on earlier rounds. The sawtooth in the score is also partly built in, since the anchor is a blend only in rounds with a message: there, identical simulated agents who hear nothing score #result("deaf_toggled"). We did not run the source's variants with a message in every round, with ten categories, or with sentences for answers.
+Its second half could hardly fail. A call with no message has no history, so it cannot depend on earlier rounds. The sawtooth in the score is also partly built in, since the anchor is a blend only in rounds with a message: there, identical simulated agents who hear nothing score #result("deaf_toggled").
+
+With a new message in every round, the source's agents collapse: the distance that a reply moves falls from #result("continuous_source_first") to #result("continuous_source_last"). For ours it goes from #result("continuous_first") to #result("continuous_last"), and they end #result("continuous_distance") times as far apart as they began. Neither run has the control of an agent's own answer, so neither shows that peers push agents apart. We did not run the variants with ten categories, or with sentences for answers.
 
 #fig("rounds_diversity")
 
