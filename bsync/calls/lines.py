@@ -78,14 +78,16 @@ class Line(Struct, kw_only=True):
 
     def call(self, header: Header) -> Call:
         """The call that it tells of, under that header."""
-        vector = self.vector
-        if vector and not self.vote:
+        reply, vote, vector = self.reply, self.vote, self.vector
+        if vote:
+            reply, vote = _held_once(reply), _held_once(vote)
+        elif vector:
             vector = tuple(map(_held_once, vector))
         return Call(
-            reply=self.reply,
+            reply=reply,
             status=self.status,
             reason=self.reason,
-            vote=self.vote,
+            vote=vote,
             vector=vector,
             mass=self.mass,
             raw_sum=self.raw_sum,
@@ -99,8 +101,12 @@ class Line(Struct, kw_only=True):
 
 
 _decode = Decoder(Line, strict=False).decode
-_held_once = lru_cache(maxsize=8192)(float)
-"""Written numbers recur, and a copy of each would take a quarter of a log's memory."""
+
+
+@lru_cache(maxsize=8192)
+def _held_once(value: Any) -> Any:
+    """Letters and written numbers recur, and their copies would be a quarter of a log's memory."""
+    return value
 
 
 def parse(raw: bytes) -> Line:

@@ -86,14 +86,24 @@ def forests(
 
 
 def by_round(
-    runs: Mapping[str, Observed], lines: Callable[[Observed], Mapping[str, np.ndarray]], ylabel: str
+    runs: Mapping[str, Observed],
+    lines: Callable[[Observed], Mapping[str, np.ndarray]],
+    ylabel: str,
+    sharey: bool = False,
 ) -> Figure:
-    """A panel for each run, and in it a line for each of its scores [rep, round]."""
+    """A panel for each run, and in it a line for each of its scores [rep, round].
+
+    With `sharey`, the panels have one scale.
+    """
     rows, columns = math.ceil(len(runs) / 2), min(2, len(runs))
     fig, axes = plots.figure(1 + 1.25 * rows, rows, columns, squeeze=False)
     for ax, (title, run) in zip(axes.flat, runs.items(), strict=False):
         means = {name: run.by_round(scores) for name, scores in lines(run).items()}
         plots.by_round(ax, means, run.schedule, title=title)
+    if sharey:
+        top = max(ax.get_ylim()[1] for ax in axes.flat[: len(runs)])
+        for ax in axes.flat:
+            ax.set_ylim(top=top)
     fig.supylabel(ylabel, size=9)
     plots.legend_above(fig, columns=5)
     return fig
