@@ -13,9 +13,10 @@ class SomeLogits(nn.Module):
 
     def __init__(self, head: Any, tokens: Tensor) -> None:
         super().__init__()
-        self.tokens, self.width = tokens, len(head.weight)
-        self.weight = head.weight[tokens].float()
-        self.bias = None if head.bias is None else head.bias[tokens].float()
+        self.width = len(head.weight)
+        self.tokens = tokens[tokens < self.width]  # A tokenizer may have more than its model.
+        self.weight = head.weight[self.tokens].float()
+        self.bias = None if head.bias is None else head.bias[self.tokens].float()
 
     def forward(self, x: Tensor) -> Tensor:
         """As wide as the layer that it stands for."""
@@ -35,7 +36,8 @@ class SomeRows(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """From [1, token, width] to the same."""
         output = torch.zeros_like(x)
-        output[:, self.rows] = self.layer(x[:, self.rows])
+        if len(self.rows):
+            output[:, self.rows] = self.layer(x[:, self.rows])
         return output
 
 
