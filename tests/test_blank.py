@@ -171,3 +171,17 @@ def test_a_notebook_that_publishes_nothing_yet_leaves_nothing_of_the_last_build(
     write_notebook(blank, "01_talk", "A new idea", "x = 1")
     bsync("build", cwd=blank)
     assert text_of_paper(blank) == "Results No notebook has published a result yet. 1"
+
+
+def test_a_kernel_that_has_finished_is_not_interrupted(tmp_path, monkeypatch):
+    """Caught between its last reply and its end, it would print an error after a good build."""
+    signals = []
+
+    async def note(manager, number):
+        signals.append(number)
+
+    monkeypatch.setattr(notebooks.ThisPython, "_async_signal_kernel", note)
+    cells = [nbformat.v4.new_code_cell("print(6 * 7)")]
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata=notebooks.METADATA)
+    assert notebooks.execute(notebook, {}, tmp_path).cells[0].outputs[0].text == "42\n"
+    assert signals == []

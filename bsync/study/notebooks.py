@@ -32,6 +32,11 @@ class ThisPython(AsyncKernelManager):
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
+    async def _async_interrupt_kernel(self) -> None:
+        # Jupyter interrupts a kernel just before killing it, which it may report as an error.
+        if not self.shutting_down:
+            await super()._async_interrupt_kernel()
+
 
 def has_tag(cell: NotebookNode, tag: str) -> bool:
     """Whether the cell has that tag."""
